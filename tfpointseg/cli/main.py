@@ -1,0 +1,31 @@
+"""The `tfpointseg` command. Each subcommand imports its heavy dependencies only when it runs."""
+
+import logging
+import sys
+
+import typer
+
+from tfpointseg.errors import UserError
+
+app = typer.Typer(
+    help="Give every point of a 3D scan its class.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+@app.callback()
+def _show_log_messages() -> None:
+    logger = logging.getLogger("tfpointseg")
+    logger.handlers = [logging.StreamHandler()]
+    logger.setLevel(logging.INFO)
+    logger.propagate = False
+
+
+def main(arguments: list[str] | None = None) -> None:
+    try:
+        app(arguments, prog_name="tfpointseg")
+    except (UserError, OSError) as error:
+        sys.exit(f"error: {error}")
