@@ -1,0 +1,117 @@
+"""What every point cloud file offers, whatever its format."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from tfpointseg.io.options import ReadOptions
+
+if TYPE_CHECKING:
+    import pyproj
+
+CHUNK_SIZE = 1_000_000
+
+
+@dataclass
+class Chunk:
+    """Consecutive rows of a file, none left out.
+
+    Attributes:
+        xyz: float64 `[n, 3]`, in metres. Rows may hold NaN or infinity.
+        features: float32 `[n, f]`, in the order asked for. Colours run from 0 to 1; the rest is as stored.
+        codes: int64 `[n]`, the file's own class codes.
+        withheld: bool `[n]`, in formats that have the flag.
+        scene: int `[n]`, in files that hold many scenes.
+    """
+
+    xyz: np.ndarray
+    features: np.ndarray
+    codes: np.ndarray | None = None
+    withheld: np.ndarray | None = None
+    scene: np.ndarray | None = None
+
+    def __len__(self) -> int:
+        return len(self.xyz)
+
+
+@dataclass
+class Labels:
+    """The int64 codes to write for one chunk and, optionally, a float32 confidence for each."""
+
+    codes: np.ndarray
+    confidence: np.ndarray | None = None
+
+
+@dataclass(frozen=True)
+class FileInfo:
+    """A file's outline.
+
+    Attributes:
+        points: The number of rows.
+        bounds: float64 `[2, 3]`, the lowest and highest corner in metres; None without a finite point.
+        crs: The horizontal CRS.
+        units_known: False where metres are only assumed.
+        features: The names that `chunks` accepts.
+        has_labels: Whether chunks carry codes.
+        units: The stored unit, in words.
+    """
+
+    points: int
+    bounds: np.ndarray | None
+    crs: "pyproj.CRS | None" = None
+    units_known: bool = False
+    features: tuple[str, ...] = ()
+    has_labels: bool = False
+    units: str = "m"
+
+
+class PointFile(ABC):
+    """A point cloud on disk. Making one opens nothing, and it can be pickled."""
+
+    always_kept_codes: frozenset[int] = frozenset()
+
+    def __init__(self, path: Path | str, options: ReadOptions | None = None) -> None:
+        self.path = Path(path)
+        self.options = options or ReadOptions()
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({str(self.path)!r})"
+
+    @property
+    def members(self) -> list[Path]:
+        """Every file on disk that this one reads."""
+        return [self.path]
+
+    @cached_property
+    def info(self) -> FileInfo:
+        """The file's outline. Raises `FileError` if the file is damaged or in degrees."""
+        return self.read_info()
+
+    @abstractmethod
+    def read_info(self) -> FileInfo:
+        """Works out `info`, which caches it."""
+
+    @abstractmethod
+    def chunks(self, features: Sequence[str] = (), size: int = CHUNK_SIZE) -> Iterator[Chunk]:
+        """Yields every row in order, `size` at a time. Only the last chunk is shorter, and none is empty."""
+
+    def check_codes(self, codes: Iterable[int]) -> None:  # noqa: B027
+        """Raises `FileError` if the labelled copy cannot hold one of `codes`."""
+
+    def output_name(self, relative: Path) -> Path:
+        """Where the labelled copy goes below the output folder, given this file's path below the inputs'."""
+        return relative
+
+    @abstractmethod
+    def write_labelled(
+        self, output: Path, labels: Iterator[Labels], size: int = CHUNK_SIZE, confidence: bool = False
+    ) -> None:
+        """Atomically writes a copy in which only the class differs.
+
+        `labels` yields one item for each chunk of `chunks(size=size)`.
+        """
