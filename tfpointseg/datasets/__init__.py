@@ -1,0 +1,5 @@
+"""What a dataset is: its scenes, splits, classes and features."""
+
+from tfpointseg.datasets.schema import DataSpec, Schema
+
+__all__ = ["DataSpec", "Schema"]
