@@ -1,0 +1,63 @@
+"""The choice between the native kernels and their stock-TensorFlow twins."""
+
+import functools
+import importlib.util
+import logging
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from types import ModuleType
+
+from tfpointseg.errors import UserError
+from tfpointseg.ops import twins
+
+_stock_only: ContextVar[bool] = ContextVar("stock_only", default=False)
+
+
+@contextmanager
+def stock_ops() -> Iterator[None]:
+    """Makes every op that is called or traced inside the block use its twin.
+
+    A `tf.function` keeps the kernels it was traced with, so trace a fresh one inside the block.
+    """
+    token = _stock_only.set(True)
+    try:
+        yield
+    finally:
+        _stock_only.reset(token)
+
+
+def native_available() -> bool:
+    """Whether the compiled op library is present and loads."""
+    return importlib.util.find_spec("tfpointseg.ops.native") is not None and _native().available()
+
+
+def stock_requested() -> bool:
+    """Whether `stock_ops()` or `TFPOINTSEG_OPS=stock` asks for the twins."""
+    choice = os.environ.get("TFPOINTSEG_OPS") or "native"
+    if choice not in ("native", "stock"):
+        raise UserError(f"TFPOINTSEG_OPS is {choice!r}; set it to 'native' or 'stock', or unset it.")
+    return choice == "stock" or _stock_only.get()
+
+
+def kernels() -> ModuleType:
+    """The module that implements the ops here and now."""
+    if stock_requested():
+        return twins
+    if native_available():
+        return _native()
+    _warn_once()
+    return twins
+
+
+@functools.cache
+def _warn_once() -> None:
+    logging.getLogger(__name__).warning(
+        "The compiled ops are not available, so stock TensorFlow ops stand in: the results are the same, "
+        "but several times slower. Install g++ and reinstall tfpointseg; `tfpointseg doctor` gives the cause."
+    )
+
+
+def _native() -> ModuleType:
+    return importlib.import_module("tfpointseg.ops.native")
