@@ -1,5 +1,24 @@
 """What a dataset is: its scenes, splits, classes and features."""
 
+from tfpointseg.datasets.areas import AreaSplit
+from tfpointseg.datasets.dataset import Dataset
+from tfpointseg.datasets.finding import find_files
+from tfpointseg.datasets.layouts import BENCHMARKS, check_submission, write_submission
+from tfpointseg.datasets.loading import load_dataset
+from tfpointseg.datasets.scenes import group_into_scenes
 from tfpointseg.datasets.schema import DataSpec, Schema
+from tfpointseg.datasets.voxel_size import choose_voxel_size
 
-__all__ = ["DataSpec", "Schema"]
+__all__ = [
+    "BENCHMARKS",
+    "AreaSplit",
+    "DataSpec",
+    "Dataset",
+    "Schema",
+    "check_submission",
+    "choose_voxel_size",
+    "find_files",
+    "group_into_scenes",
+    "load_dataset",
+    "write_submission",
+]

@@ -1,0 +1,121 @@
+"""From the files, folders and patterns that a user gives to point files. Nothing is opened."""
+
+import glob
+import logging
+import os
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from pathlib import Path
+
+from tfpointseg.datasets.layouts import LAYOUTS
+from tfpointseg.datasets.layouts.base import SceneFile
+from tfpointseg.datasets.schema import Schema
+from tfpointseg.errors import FileError, UserError
+from tfpointseg.io import EXTENSIONS, PointFile, ReadOptions, open_file
+
+logger = logging.getLogger(__name__)
+
+_SCENE_FILES = [layout.scene_file for layout in LAYOUTS.values() if layout.scene_file]
+
+
+def absolute(path: Path | str) -> Path:
+    """Unlike `Path.resolve`, keeps the names of links, which outputs are named after."""
+    return Path(os.path.normpath(Path(path).expanduser().absolute()))
+
+
+def scene_reader(path: Path) -> type[SceneFile] | None:
+    return next((reader for reader in _SCENE_FILES if reader.recognises(path)), None)
+
+
+def open_scene(path: Path, reading: ReadOptions) -> PointFile:
+    """Like `io.open_file`, but also for a benchmark's room, sweep, mesh or blocks."""
+    return (scene_reader(path) or open_file)(path, reading)
+
+
+def _walk(path: Path, extensions: Collection[str], visited: set[Path]) -> Iterator[Path]:
+    if scene_reader(path):
+        yield path
+    elif not path.is_dir():
+        if path.suffix.lower() in extensions:
+            yield path
+    elif path.resolve() not in visited:
+        visited.add(path.resolve())
+        for child in sorted(path.iterdir()):
+            if not child.name.startswith("."):
+                yield from _walk(child, extensions, visited)
+
+
+def _scans_among(paths: Iterable[Path], extensions: Collection[str]) -> list[Path]:
+    """The scans that are, or lie below, `paths`, without the files that only accompany a benchmark's."""
+    visited: set[Path] = set()
+    found = [scan for path in paths for scan in _walk(path, {*EXTENSIONS, *extensions}, visited)]
+    readers = {path: scene_reader(path) for path in found}
+    side_files = {
+        folder: reader.side_files
+        for parent, reader in {path.parent: reader for path, reader in readers.items() if reader}.items()
+        for folder in (parent, *parent.parents)
+    }
+    skipped = {
+        path
+        for path, reader in readers.items()
+        if not reader and any(path.match(pattern) for pattern in side_files.get(path.parent, ()))
+    }
+    if skipped:
+        logger.info("Skipping %d of the benchmark's side files, such as %s", len(skipped), min(skipped))
+    return [path for path in found if path not in skipped]
+
+
+def without_repeats(paths: Iterable[Path]) -> list[Path]:
+    first_names: dict[Path, Path] = {}
+    for path in paths:
+        first_names.setdefault(path.resolve(), path)
+    return list(first_names.values())
+
+
+def scans_at(path: Path, extensions: Collection[str] = ()) -> list[Path]:
+    """A file, whatever its name, or the scans below a folder."""
+    return _scans_among([path], extensions) if path.is_dir() else [path]
+
+
+def scans_matching(pattern: str, base: Path) -> list[Path]:
+    """The scans for a file, folder or glob pattern relative to `base`. Extensions match in any case."""
+    literal = absolute(base / Path(pattern).expanduser())
+    if literal.exists():
+        return scans_at(literal)
+    suffix = Path(pattern).suffix
+    if glob.has_magic(suffix):
+        suffix = ""
+    any_case = "".join(f"[{letter.lower()}{letter.upper()}]" for letter in suffix)
+    pattern = str(Path(pattern.removesuffix(suffix) + any_case).expanduser())
+    matches = glob.glob(pattern, root_dir=base, recursive=True)  # noqa: PTH207 - Path.glob takes hidden files
+    return _scans_among(sorted(absolute(base / match) for match in matches), {suffix.lower()} - {""})
+
+
+def find_files(
+    paths: Sequence[Path], schema: Schema | None = None, reading: ReadOptions | None = None
+) -> list[PointFile]:
+    """The point files at and below `paths`, each once, with absolute paths.
+
+    Args:
+        paths: Files, which are taken whatever their extension, and folders, which are searched to any depth.
+        schema: Lends its reading options and its dataset's unusual extensions.
+        reading: Options that take the place of the schema's, where they are set.
+    """
+    options = schema.reading if schema else ReadOptions()
+    if reading:
+        options = options.model_copy(update=reading.model_dump(exclude_defaults=True))
+    extensions = schema.extensions if schema else ()
+    found: list[Path] = []
+    for path in map(absolute, paths):
+        if not path.exists():
+            raise FileError(path, "does not exist. Check the path.")
+        scans = scans_at(path, extensions)
+        if not scans:
+            raise FileError(
+                path,
+                f"holds no point cloud file ({', '.join(sorted({*EXTENSIONS, *extensions}))}). "
+                "To read text files with another extension, name the files themselves.",
+            )
+        found += scans
+    if not found:
+        raise UserError("No point cloud was given. Name a file or a folder.")
+    return [open_scene(path, options) for path in without_repeats(found)]

@@ -1,0 +1,45 @@
+"""The public benchmarks. A new one is a module here and a line in `LAYOUTS`."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from tfpointseg.datasets.layouts import npm3d, s3dis, s3dis_h5, scannet, semantickitti, toronto3d
+from tfpointseg.datasets.layouts.base import Layout
+from tfpointseg.datasets.schema import Schema
+from tfpointseg.errors import UserError
+from tfpointseg.io import Labels, PointFile
+
+LAYOUTS: dict[str, Layout] = {
+    "npm3d": npm3d.LAYOUT,
+    "s3dis": s3dis.fold(5),
+    "s3dis-h5": s3dis_h5.fold(5),
+    "scannet": scannet.LAYOUT,
+    "semantickitti": semantickitti.LAYOUT,
+    "toronto3d": toronto3d.LAYOUT,
+}
+BENCHMARKS: dict[str, Layout] = {
+    **LAYOUTS,
+    **{f"s3dis-area{area}": s3dis.fold(area) for area in s3dis.AREAS},
+    **{f"s3dis-h5-area{area}": s3dis_h5.fold(area) for area in s3dis.AREAS},
+}
+
+
+def check_submission(schema: Schema) -> None:
+    """Raises `UserError` unless the schema's benchmark has a submission format."""
+    layout = LAYOUTS.get(schema.layout or "")
+    if layout is None or layout.submit is None:
+        with_server = ", ".join(name for name, layout in LAYOUTS.items() if layout.submit)
+        raise UserError(f"Dataset '{schema.name}' has no submission format; only {with_server} have one.")
+
+
+def write_submission(schema: Schema, file: PointFile, labels: Iterator[Labels], folder: Path) -> Path:
+    """Writes one scene's codes below `folder` as its benchmark's server wants them, and returns the path."""
+    check_submission(schema)
+    submit = LAYOUTS[str(schema.layout)].submit
+    assert submit is not None
+    # Servers refuse a file with any code but a class's.
+    fallback = schema.output_codes[0]
+    complete = (Labels(np.where(it.codes == schema.unlabelled_code, fallback, it.codes)) for it in labels)
+    return submit(file, complete, folder)

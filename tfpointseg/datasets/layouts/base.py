@@ -1,0 +1,79 @@
+"""What describes a public benchmark, and what its files have in common."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from tfpointseg.atomic import atomic_path
+from tfpointseg.datasets.schema import Schema
+from tfpointseg.errors import FileError
+from tfpointseg.io import Labels, PointFile
+
+COLOURS = ("red", "green", "blue")
+
+Splits = dict[str, list[Path]]
+
+
+class SceneFile(PointFile):
+    """A scene stored in a benchmark's own way. It never lends context to another.
+
+    Attributes:
+        side_files: Patterns for the files that lie beside or above such scenes and are no scans of their own.
+    """
+
+    side_files: tuple[str, ...] = ("*.txt",)
+
+    @staticmethod
+    @abstractmethod
+    def recognises(path: Path) -> bool:
+        """Whether `path` is such a scene, judged by names alone."""
+
+    def feature_columns(self, wanted: Sequence[str], held: Sequence[str]) -> list[int]:
+        for name in wanted:
+            if name not in held:
+                raise FileError(
+                    self.path,
+                    f"has no feature '{name}', only {', '.join(held)}. Use a dataset or model without it.",
+                )
+        return [held.index(name) for name in wanted]
+
+
+@dataclass(frozen=True)
+class Layout:
+    """A public benchmark.
+
+    Attributes:
+        schema: Its classes and features.
+        source: Where to get it.
+        tree: The folder structure, as shown to a user who lacks it.
+        official_splits: The paths that each split should have below a root. Only `test` may be absent.
+        smallest_voxel_size: In metres; finer voxels would leave a model too little context.
+        scene_file: The reader for its scenes, if they are not ordinary files.
+        narrow: Restricts a file to a split's part of it, where splits share files.
+        submit: Writes one scene's codes below a folder as the benchmark's server wants them.
+    """
+
+    schema: Schema
+    source: str
+    tree: str
+    official_splits: Callable[[Path], Splits]
+    smallest_voxel_size: float
+    scene_file: type[SceneFile] | None = None
+    narrow: Callable[[PointFile, str], PointFile] | None = None
+    submit: Callable[[PointFile, Iterator[Labels], Path], Path] | None = None
+
+
+def numbered(names: str, first: int) -> dict[str, tuple[int, ...]]:
+    """Gives consecutive codes to the comma-separated class names."""
+    return {name: (code,) for code, name in enumerate(names.split(", "), first)}
+
+
+def write_code_lines(path: Path, labels: Iterator[Labels]) -> Path:
+    """Writes one code a line."""
+    with atomic_path(path) as partial, partial.open("w", newline="\n") as file:
+        for chunk in labels:
+            file.write("".join(f"{code}\n" for code in np.asarray(chunk.codes).tolist()))
+    return path

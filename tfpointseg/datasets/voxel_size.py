@@ -1,0 +1,28 @@
+"""The voxel size that suits a dataset's point spacing."""
+
+from collections.abc import Sequence
+from statistics import median
+
+from tfpointseg.datasets.layouts import LAYOUTS
+from tfpointseg.datasets.schema import Schema
+from tfpointseg.errors import UserError
+
+_SPACINGS_PER_VOXEL = 1.15
+_SCANNER_NOISE = 0.03
+_SMALLEST_VOXEL_SIZE = 0.04
+
+
+def choose_voxel_size(spacings: Sequence[float], schema: Schema | None = None) -> float:
+    """A voxel size in metres, to two digits, from the spacing of each training file that has one.
+
+    A voxel a little wider than the spacing and the noise keeps nearly all detail and evens out the density.
+    On very dense scans a floor keeps whole objects within a model's view.
+    """
+    if not len(spacings):
+        raise UserError(
+            "No training file has the 1,000 distinct points needed to measure the point spacing. "
+            "Set `voxel_size` in the dataset file, in metres."
+        )
+    layout = LAYOUTS.get(schema.layout or "") if schema else None
+    smallest = layout.smallest_voxel_size if layout else _SMALLEST_VOXEL_SIZE
+    return max(smallest, float(f"{_SPACINGS_PER_VOXEL * median(spacings) + _SCANNER_NOISE:.2g}"))
