@@ -54,6 +54,7 @@ class FileInfo:
     Attributes:
         points: The number of rows.
         bounds: float64 `[2, 3]`, the lowest and highest corner in metres; None without a finite point.
+            A LAS header's may be stale, so points can lie outside.
         crs: The horizontal CRS.
         units_known: False where metres are only assumed.
         features: The names that `chunks` accepts.
@@ -73,8 +74,6 @@ class FileInfo:
 class PointFile(ABC):
     """A point cloud on disk. Making one opens nothing, and it can be pickled."""
 
-    always_kept_codes: frozenset[int] = frozenset()
-
     def __init__(self, path: Path | str, options: ReadOptions | None = None) -> None:
         self.path = Path(path)
         self.options = options or ReadOptions()
@@ -86,6 +85,11 @@ class PointFile(ABC):
     def members(self) -> list[Path]:
         """Every file on disk that this one reads."""
         return [self.path]
+
+    @property
+    def always_kept_codes(self) -> frozenset[int]:
+        """Codes, such as LAS noise, that a point keeps unless the model has a class for them."""
+        return frozenset()
 
     @cached_property
     def info(self) -> FileInfo:
@@ -99,6 +103,10 @@ class PointFile(ABC):
     @abstractmethod
     def chunks(self, features: Sequence[str] = (), size: int = CHUNK_SIZE) -> Iterator[Chunk]:
         """Yields every row in order, `size` at a time. Only the last chunk is shorter, and none is empty."""
+
+    def missing_features(self, features: Sequence[str]) -> list[str]:
+        """Those of `features` that `chunks` would refuse. Formats accept other spellings than `info` lists."""
+        return [feature for feature in features if feature not in self.info.features]
 
     def check_codes(self, codes: Iterable[int]) -> None:  # noqa: B027
         """Raises `FileError` if the labelled copy cannot hold one of `codes`."""

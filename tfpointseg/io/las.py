@@ -1,0 +1,122 @@
+"""LAS 1.0 to 1.4, LAZ and COPC."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from tfpointseg.io.batches import Columns, LabelQueue, row_count
+from tfpointseg.io.field_file import Edit, FieldFile
+from tfpointseg.io.fields import Fields, plain
+from tfpointseg.io.las_header import UNDESCRIBED, LasHeader, read_header
+from tfpointseg.io.las_points import read_points
+from tfpointseg.io.las_writer import write_las
+from tfpointseg.io.point_file import Chunk
+from tfpointseg.io.units import Frame
+
+CLASSIFICATION = "classification"
+NOISE_CODES = frozenset({7, 18})
+_XYZ = ("X", "Y", "Z")
+_MEASUREMENTS = {"intensity", "return_number", "number_of_returns", "red", "green", "blue", "nir"}
+_OTHER_FIELDS = {"scan_angle", "scan_angle_rank", "user_data", "point_source_id", CLASSIFICATION}
+
+
+class LasFile(FieldFile):
+    """The class is in `classification`, unless `options.label` names another field that the file has."""
+
+    @cached_property
+    def _header(self) -> LasHeader:
+        return read_header(self.path)
+
+    def __getstate__(self) -> dict[str, object]:
+        return {name: value for name, value in vars(self).items() if name != "_header"}
+
+    @property
+    def dtypes(self) -> dict[str, np.dtype]:
+        return {
+            field.name: np.dtype(np.float64 if field.scales is not None else field.dtype or np.uint8)
+            for field in self._header.point_format.dimensions
+            if field.name in {*_XYZ, *_MEASUREMENTS, *_OTHER_FIELDS}
+            or (not field.is_standard and field.num_elements == 1 and field.name != UNDESCRIBED)
+        }
+
+    @cached_property
+    def fields(self) -> Fields:
+        label = self.options.label or CLASSIFICATION
+        fields = Fields.among(self.dtypes, label)
+        return (
+            replace(fields, label=CLASSIFICATION)
+            if fields.label is None and plain(label) == "class"
+            else fields
+        )
+
+    def field_names(self) -> Iterable[str]:
+        return self._header.point_format.dimension_names
+
+    @property
+    def always_kept_codes(self) -> frozenset[int]:
+        return NOISE_CODES if self.fields.label in (CLASSIFICATION, None) else frozenset()
+
+    def read_frame(self) -> Frame:
+        if not any(
+            record.key[0] == b"LASF_Projection" for record in (*self._header.vlrs, *self._header.evlrs)
+        ):
+            return Frame()
+        from tfpointseg.io.las_crs import read_frame
+
+        return read_frame(self._header, self.options.units)
+
+    def read_extent(self) -> tuple[int, np.ndarray | None]:
+        """The header's bounds, which may be stale. They are measured only where they are plainly unset."""
+        parsed = self._header.parsed
+        bounds = np.array([parsed.mins, parsed.maxs]) * self.frame.metres
+        if (
+            parsed.point_count
+            and np.isfinite(bounds).all()
+            and (bounds[0] <= bounds[1]).all()
+            and bounds.any()
+        ):
+            return parsed.point_count, bounds
+        return super().read_extent()
+
+    def read_columns(self, names: Sequence[str], size: int) -> Iterator[Columns]:
+        names = [*names, "withheld"] if "X" in names else names
+        for points in read_points(self._header, size, names):
+            yield {name: np.asarray(points[name]) for name in names}
+
+    def metres(self, columns: Columns) -> np.ndarray:
+        parsed = self._header.parsed
+        xyz = np.empty((row_count(columns), 3))
+        for axis, (name, metres) in enumerate(zip(_XYZ, self.frame.metres, strict=True)):
+            values = columns[name] * parsed.scales[axis]
+            values += parsed.offsets[axis]
+            np.multiply(values, metres, out=xyz[:, axis])
+        return xyz
+
+    def make_chunk(self, columns: Columns, features: np.ndarray) -> Chunk:
+        return replace(super().make_chunk(columns, features), withheld=columns["withheld"].astype(bool))
+
+    def code_range(self) -> tuple[int, int]:
+        field = self._header.point_format.dimension_by_name(self.fields.label or CLASSIFICATION)
+        if field.scales is not None:
+            ends = np.array([field.min, field.max]) * field.scales[0] + field.offsets[0]
+            return int(np.ceil(ends.min())), int(ends.max())
+        return (0, int(field.max)) if field.name == CLASSIFICATION else super().code_range()
+
+    def code_advice(self) -> str:
+        if self.code_range() == (0, 31):
+            return "Convert it to LAS 1.4 with point format 6 or later, which takes 0 to 255, or use other codes."
+        return "Give the classes codes in that range."
+
+    def output_name(self, relative: Path) -> Path:
+        if relative.name.lower().endswith(".copc.laz"):
+            return relative.with_name(Path(relative.stem).stem + relative.suffix)
+        return relative
+
+    def write_copy(self, output: Path, edit: Edit, labels: LabelQueue) -> None:
+        if edit.label_is_new:
+            edit = replace(edit, label=CLASSIFICATION, label_is_new=False)
+        with output.open("w+b") as stream:
+            write_las(self._header, stream, edit, labels)

@@ -1,0 +1,109 @@
+"""Copying a LAS or LAZ file with new classes. Its header and records are copied as bytes, never rebuilt."""
+
+import struct
+from typing import BinaryIO
+
+import lazrs
+import numpy as np
+from laspy.vlrs.known import ExtraBytesStruct
+
+from tfpointseg.errors import FileError
+from tfpointseg.io.batches import LabelQueue
+from tfpointseg.io.binary_rows import COPY_BYTES, widened
+from tfpointseg.io.damage import opened
+from tfpointseg.io.field_file import CONFIDENCE_DTYPE, Edit
+from tfpointseg.io.las_header import EXTRA_BYTES, LASZIP, LAYOUT, LAYOUT_OFFSET, UNDESCRIBED, VLR, LasHeader
+from tfpointseg.io.las_points import read_points
+from tfpointseg.io.point_file import CHUNK_SIZE
+
+_WAVEFORM_OFFSET, _EVLR_OFFSET = 227, 235
+_FLOAT32 = 9
+# COPC's index points into the compressed bytes, which change.
+_COPC = b"copc"
+
+
+def write_las(header: LasHeader, output: BinaryIO, edit: Edit, labels: LabelQueue) -> None:
+    point_format = header.point_format
+    added = CONFIDENCE_DTYPE.itemsize if edit.confidence else 0
+    replaced = {EXTRA_BYTES: _descriptions(header, edit.confidence)} if edit.confidence else {}
+    laszip = None
+    if header.parsed.are_points_compressed:
+        laszip = lazrs.LazVlr.new_for_compression(point_format.id, point_format.num_extra_bytes + added)
+        replaced[LASZIP] = bytes(laszip.record_data())
+    _write_header(header, output, replaced, point_format.size + added)
+    _write_points(header, output, laszip, edit, labels)
+    _write_evlrs(header, output, set(replaced))
+
+
+def _write_header(
+    header: LasHeader, output: BinaryIO, replaced: dict[tuple[bytes, int], bytes], record_size: int
+) -> None:
+    pending, vlrs = dict(replaced), []
+    for record in header.vlrs:
+        if record.key in pending:
+            reserved, user, number, _, text = VLR.unpack(header.read(record.start, record.payload))
+            payload = pending.pop(record.key)
+            vlrs.append(VLR.pack(reserved, user, number, len(payload), text) + payload)
+        elif record.key not in replaced and record.key[0] != _COPC:
+            vlrs.append(header.read(record.start, record.end))
+    vlrs += [VLR.pack(b"", *key, len(payload), b"") + payload for key, payload in pending.items()]
+    gap = header.read(header.vlrs[-1].end if header.vlrs else header.size, header.parsed.offset_to_point_data)
+
+    head = bytearray(header.read(0, header.size))
+    size, _, _, format_id, _ = LAYOUT.unpack_from(head, LAYOUT_OFFSET)
+    points_start = size + sum(map(len, vlrs)) + len(gap)
+    LAYOUT.pack_into(head, LAYOUT_OFFSET, size, points_start, len(vlrs), format_id, record_size)
+    output.writelines([head, *vlrs, gap])
+
+
+def _descriptions(header: LasHeader, confidence: str) -> bytes:
+    """The descriptions of the extra bytes in one record, with the confidence last."""
+    extra = {field.name: field.num_bits // 8 for field in header.point_format.extra_dimensions}
+    described = b"".join(header.payloads(EXTRA_BYTES)) if extra else b""
+    spare = extra.get(UNDESCRIBED, 0)
+    # Readers mistake the length of a longer opaque field for flags.
+    for first in range(0, spare, 7):
+        described += bytes(ExtraBytesStruct(f"undescribed_{first}".encode(), (0, min(7, spare - first))))
+    description = ExtraBytesStruct(confidence.encode(), (0, 0), b"Probability of the class")
+    description.data_type = _FLOAT32
+    if len(described) + description.size() > np.iinfo(np.uint16).max:
+        raise FileError(header.path, "has no room for another extra field. Leave the confidence out.")
+    return described + bytes(description)
+
+
+def _write_points(
+    header: LasHeader, output: BinaryIO, laszip: lazrs.LazVlr | None, edit: Edit, labels: LabelQueue
+) -> None:
+    compressor = lazrs.ParLasZipCompressor(output, laszip) if laszip else None
+    if compressor:
+        compressor.reserve_offset_to_chunk_table()
+    for points in read_points(header, CHUNK_SIZE):
+        values = edit.values(labels.take(len(points)))
+        points[edit.label] = values[edit.label]
+        records = widened(points.array, edit.added)
+        if edit.confidence:
+            records[edit.confidence] = values[edit.confidence]
+        if compressor:
+            compressor.compress_many(records.view(np.uint8))
+        else:
+            output.write(records.view(np.uint8).data)
+    if compressor:
+        compressor.done()
+
+
+def _write_evlrs(header: LasHeader, output: BinaryIO, replaced: set[tuple[bytes, int]]) -> None:
+    moved = {}
+    output.seek(0, 2)
+    with opened(header.path) as stream:
+        for record in header.evlrs:
+            if record.key[0] != _COPC and record.key not in replaced:
+                moved[record.start] = output.tell()
+                stream.seek(record.start)
+                while block := stream.read(min(COPY_BYTES, record.end - stream.tell())):
+                    output.write(block)
+    if waveforms := moved.get(header.parsed.start_of_waveform_data_packet_record):
+        output.seek(_WAVEFORM_OFFSET)
+        output.write(struct.pack("<Q", waveforms))
+    if header.parsed.number_of_evlrs:
+        output.seek(_EVLR_OFFSET)
+        output.write(struct.pack("<QI", min(moved.values(), default=0), len(moved)))

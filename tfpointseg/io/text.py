@@ -1,0 +1,49 @@
+"""XYZ, PTS, CSV and other delimited text."""
+
+from collections.abc import Iterable
+from functools import cached_property
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+
+from tfpointseg.io.options import ReadOptions
+from tfpointseg.io.row_file import RowFile
+from tfpointseg.io.text_columns import NAMING_ADVICE
+from tfpointseg.io.text_layout import TextLayout, read_layout
+from tfpointseg.io.text_rows import TextRows
+
+
+class TextFile(RowFile):
+    """One point a line. A labelled copy keeps every byte but those of the class.
+
+    Args:
+        skip_damaged_lines: Leave out, with a warning, lines that hold a control byte. Otherwise one is an error.
+    """
+
+    naming_advice = NAMING_ADVICE
+
+    def __init__(
+        self, path: Path | str, options: ReadOptions | None = None, skip_damaged_lines: bool = False
+    ) -> None:
+        super().__init__(path, options)
+        self.skip_damaged_lines = skip_damaged_lines
+
+    @cached_property
+    def _layout(self) -> TextLayout:
+        return read_layout(self.path, self.options, self.skip_damaged_lines)
+
+    @property
+    def rows(self) -> TextRows:
+        return self._layout.rows
+
+    def field_names(self) -> Iterable[str]:
+        return self.rows.names
+
+    def write_header(self, output: BinaryIO, added: dict[str, np.dtype]) -> None:
+        delimiter = self.rows.delimiter
+        for index, line in enumerate(self._layout.preamble):
+            if index == self._layout.header:
+                names = line.rstrip(b"\r\n \t" + delimiter.encode())
+                line = names + "".join(delimiter + name for name in added).encode() + line[len(names) :]
+            output.write(line)

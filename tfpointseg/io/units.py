@@ -1,0 +1,83 @@
+"""From a file's own units to metres."""
+
+import logging
+import math
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from tfpointseg.errors import FileError
+from tfpointseg.io.fields import plain, unit_of
+from tfpointseg.io.options import METRES_PER_UNIT, Units
+
+if TYPE_CHECKING:
+    import pyproj
+
+logger = logging.getLogger(__name__)
+
+_UNIT_WORDS = {
+    **{plain(unit): unit for unit in METRES_PER_UNIT},
+    **dict.fromkeys(("metre", "metres", "meter", "meters"), "m"),
+    **dict.fromkeys(("foot", "feet", "ift"), "ft"),
+    **dict.fromkeys(("ftus", "sft", "usfeet", "ussurveyfoot", "ussurveyfeet"), "us-ft"),
+}
+
+
+@dataclass(frozen=True)
+class Frame:
+    """What a file says of its coordinates: a horizontal CRS, and the metres in a unit across and up."""
+
+    crs: "pyproj.CRS | None" = None
+    across: float | None = None
+    up: float | None = None
+
+    @classmethod
+    def of_names(cls, xyz: tuple[str, ...]) -> "Frame":
+        """Reads units from column names such as `X (ft)`."""
+        units = [_UNIT_WORDS.get(plain(unit_of(name) or ""), "") for name in xyz]
+        return cls(None, METRES_PER_UNIT.get(units[0]), METRES_PER_UNIT.get(units[2]))
+
+    @property
+    def metres(self) -> np.ndarray:
+        across = self.across or 1.0
+        return np.array([across, across, self.up or across])
+
+    @property
+    def units(self) -> str:
+        across, _, up = map(_unit_name, self.metres)
+        return across if across == up else f"{across} across, {up} up"
+
+    def with_units(self, units: Units | None, path: Path) -> "Frame":
+        """Applies the user's unit. One that agrees with the file's unit across leaves its unit up alone."""
+        if units is None or (self.across and _unit_name(self.across) == units):
+            return self
+        if self.across:
+            logger.warning("%s declares %s, but is read in %s as asked.", path, self.units, units)
+        return replace(self, across=METRES_PER_UNIT[units], up=None)
+
+
+def in_degrees(path: Path, evidence: str) -> FileError:
+    return FileError(
+        path,
+        f"has coordinates in degrees ({evidence}). Reproject it to a projected CRS such as its UTM zone, "
+        "for example with PDAL's `filters.reprojection` or with `las2las`.",
+    )
+
+
+def fits_degrees(bounds: np.ndarray | None) -> bool:
+    return bounds is not None and bool(np.abs(bounds[:, :2]).max() <= 360)
+
+
+def looks_like_degrees(bounds: np.ndarray | None) -> bool:
+    """Whether a cloud without a CRS is a needle, as degrees across with metres up make it."""
+    if bounds is None or not fits_degrees(bounds):
+        return False
+    width, depth, height = bounds[1] - bounds[0]
+    return bool(min(width, depth) > 0 and max(width, depth) < min(0.2, height / 200))
+
+
+def _unit_name(metres: float) -> str:
+    known = (name for name, size in METRES_PER_UNIT.items() if math.isclose(size, metres, rel_tol=1e-7))
+    return next(known, f"units of {metres:g} m")
