@@ -1,0 +1,86 @@
+"""Builds the op library from custom_ops/. docs/gpu.md describes the variables that steer it."""
+
+import importlib.util
+import os
+import re
+import shutil
+import sys
+from pathlib import Path
+
+from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
+from setuptools.errors import OptionError
+
+# A build frontend does not put the project's folder on the import path.
+_spec = importlib.util.spec_from_file_location("toolchain", Path(__file__).parent / "custom_ops/toolchain.py")
+toolchain = sys.modules["toolchain"] = importlib.util.module_from_spec(_spec)
+_spec.loader.exec_module(toolchain)
+
+
+def cuda_architectures() -> list[int]:
+    """The architectures to compile for; none means a CPU build."""
+    choice = os.environ.get("TFPOINTSEG_CUDA", "")
+    if choice not in ("", "0", "1"):
+        raise OptionError(f"TFPOINTSEG_CUDA is {choice!r}; set it to 0 or 1, or unset it.")
+    if choice == "1" and not toolchain.NVCC:
+        raise OptionError("TFPOINTSEG_CUDA is 1, but nvcc is neither on the PATH nor in $CUDA_HOME/bin.")
+    if choice == "0" or not toolchain.NVCC:
+        return []
+    supported = toolchain.supported_architectures()
+    listed = os.environ.get("TFPOINTSEG_CUDA_ARCHITECTURES", "").strip()
+    if not listed:
+        return [number for number in toolchain.COMMON_ARCHITECTURES if number in supported]
+    wanted = re.split(r"[,;\s]+", listed.replace("sm_", "").replace(".", ""))
+    if not set(wanted) <= set(map(str, supported)):
+        raise OptionError(f"TFPOINTSEG_CUDA_ARCHITECTURES is {listed!r}, but this nvcc knows {supported}.")
+    return sorted(set(map(int, wanted)))
+
+
+class BuildOps(build_ext):
+    def get_ext_filename(self, fullname: str) -> str:
+        """TensorFlow's ABI changes with its minor version, so the name carries it. See ops/library.py."""
+        import tensorflow as tf
+
+        return f"{Path(*fullname.split('.'))}-tf{tf.__version__.rpartition('.')[0]}.so"
+
+    def run(self) -> None:
+        if shutil.which(toolchain.COMPILER[0]):
+            super().run()
+        else:
+            self.warn(
+                f"{toolchain.COMPILER[0]} is missing, so tfpointseg will use slower stock TensorFlow ops."
+            )
+            self.extensions = []
+
+    def build_extension(self, ext: Extension) -> None:
+        import tensorflow as tf
+
+        # -isystem silences the warnings of TensorFlow's headers.
+        flags = [
+            "-O1",
+            "-Wall",
+            *(re.sub("^-I", "-isystem", flag) for flag in tf.sysconfig.get_compile_flags()),
+        ]
+        architectures = cuda_architectures()
+        names = " ".join(f"sm_{number}" for number in architectures)
+        cuda_flags = [f'-DPOINTSEG_CUDA="{names}"'] if architectures else []
+        units = [
+            toolchain.cpp_unit(toolchain.SOURCES / "kernels/registry.cc", *flags, *cuda_flags),
+            toolchain.cpp_unit(toolchain.SOURCES / "kernels/schemas.cc", *flags),
+            *(toolchain.cuda_units(architectures) if architectures else []),
+            *toolchain.cpu_units(),
+        ]
+        link_flags = [*(toolchain.cuda_link_flags() if architectures else []), *tf.sysconfig.get_link_flags()]
+        library = toolchain.build_library(units, link_flags, Path(self.build_temp))
+        self.copy_file(str(library), self.get_ext_fullpath(ext.name))
+        print(f"built the op library for the CPU{f' and CUDA ({names} and PTX)' if names else ' only'}")
+
+    def copy_file(self, infile: str, outfile: str, *_args: object, **_options: object) -> tuple[str, bool]:
+        """Swaps the file in whole, since a running process may have the old one mapped."""
+        target = Path(outfile)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        Path(shutil.copy(infile, target.with_name(f".partial-{target.name}"))).replace(target)
+        return outfile, True
+
+
+setup(ext_modules=[Extension("tfpointseg.ops.libpointseg", sources=[])], cmdclass={"build_ext": BuildOps})
