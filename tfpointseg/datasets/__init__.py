@@ -7,6 +7,7 @@ from tfpointseg.datasets.layouts import BENCHMARKS, check_submission, write_subm
 from tfpointseg.datasets.loading import load_dataset
 from tfpointseg.datasets.scenes import group_into_scenes
 from tfpointseg.datasets.schema import DataSpec, Schema
+from tfpointseg.datasets.simulation import simulate_npm3d
 from tfpointseg.datasets.voxel_size import choose_voxel_size
 
 __all__ = [
@@ -20,5 +21,6 @@ __all__ = [
     "find_files",
     "group_into_scenes",
     "load_dataset",
+    "simulate_npm3d",
     "write_submission",
 ]

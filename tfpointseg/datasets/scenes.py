@@ -14,7 +14,7 @@ from tfpointseg.io import PointFile
 if TYPE_CHECKING:
     import pyproj
 
-# Tiles delivered with a buffer share a strip; repeat flights and rooms at one origin share most of their area.
+# Buffered tiles share a strip; repeat flights and rooms at one origin share most of their area.
 _LARGEST_SHARED_FRACTION = 0.25
 _SIMILAR_AREA_RATIO = 4
 

@@ -1,6 +1,6 @@
 """The public benchmarks. A new one is a module here and a line in `LAYOUTS`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -24,6 +24,12 @@ BENCHMARKS: dict[str, Layout] = {
     **{f"s3dis-area{area}": s3dis.fold(area) for area in s3dis.AREAS},
     **{f"s3dis-h5-area{area}": s3dis_h5.fold(area) for area in s3dis.AREAS},
 }
+
+
+def layout_of(files: Sequence[PointFile]) -> Layout | None:
+    """The benchmark whose own kind of scene all these files are."""
+    kinds = {type(file) for file in files}
+    return next((layout for layout in LAYOUTS.values() if kinds == {layout.scene_file}), None)
 
 
 def check_submission(schema: Schema) -> None:

@@ -101,7 +101,7 @@ def fold(val_area: int) -> Layout:
             ignore=(UNLABELLED_CODE,),
             unlabelled_code=UNLABELLED_CODE,
             features=COLOURS,
-            reading=ReadOptions(columns=("x", "y", "z", *COLOURS)),
+            reading=ReadOptions(columns=("x", "y", "z", *COLOURS, "class")),
             scenes="separate",
         ),
         source="http://buildingparser.stanford.edu/dataset.html (Stanford3dDataset_v1.2_Aligned_Version)",

@@ -1,0 +1,51 @@
+"""Names for class codes when no dataset gives any."""
+
+from collections.abc import Iterable, Sequence
+
+from tfpointseg.datasets.layouts import layout_of
+from tfpointseg.io import PointFile
+
+# LAS 1.4, revision 15. Codes 8 and 12 had these meanings up to LAS 1.3 and are reserved since.
+ASPRS_NAMES = {
+    0: "never classified",
+    1: "unclassified",
+    2: "ground",
+    3: "low vegetation",
+    4: "medium vegetation",
+    5: "high vegetation",
+    6: "building",
+    7: "low noise",
+    8: "model key point",
+    9: "water",
+    10: "rail",
+    11: "road surface",
+    12: "overlap",
+    13: "wire guard",
+    14: "wire conductor",
+    15: "transmission tower",
+    16: "wire connector",
+    17: "bridge deck",
+    18: "high noise",
+    19: "overhead structure",
+    20: "ignored ground",
+    21: "snow",
+    22: "temporal exclusion",
+}
+
+
+def uses_asprs_codes(files: Sequence[PointFile]) -> bool:
+    """Whether the codes come from the standard classification field of LAS files."""
+    return all(
+        file.path.suffix.lower() in (".las", ".laz") and file.options.label in (None, "classification")
+        for file in files
+    )
+
+
+def name_codes(codes: Iterable[int], files: Sequence[PointFile] = ()) -> dict[int, str]:
+    """The benchmark's or the ASPRS name of each code of these files, or else `class <code>`."""
+    known: dict[int, str] = {}
+    if layout := layout_of(files):
+        known = {code: name for name, own in layout.schema.classes.items() for code in own}
+    elif files and uses_asprs_codes(files):
+        known = ASPRS_NAMES
+    return {code: known.get(code, f"class {code}") for code in codes}

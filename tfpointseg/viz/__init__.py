@@ -1,0 +1,5 @@
+"""Pictures, 3D pages and evaluation reports."""
+
+from tfpointseg.viz.viewing import View, save_picture, view
+
+__all__ = ["View", "save_picture", "view"]

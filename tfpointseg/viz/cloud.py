@@ -1,0 +1,65 @@
+"""The points of a picture, from arrays or from files, thinned to a bounded number."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import repeat
+
+import numpy as np
+
+from tfpointseg.errors import FileError, UserError
+from tfpointseg.io import PointFile
+
+_SAME_POINT_TOLERANCE = 0.02  # metres; formats round coordinates differently
+
+
+@dataclass
+class Cloud:
+    """Finite points `[n, 3]` with, optionally, predicted codes, true codes and confidence, each `[n]`."""
+
+    xyz: np.ndarray
+    labels: np.ndarray | None = None
+    truth: np.ndarray | None = None
+    confidence: np.ndarray | None = None
+
+    def __post_init__(self) -> None:
+        if self.xyz.ndim != 2 or self.xyz.shape[1] != 3:
+            raise UserError(f"Points should have the shape [n, 3], not {list(self.xyz.shape)}.")
+        for name, values in self._fields().items():
+            if name != "xyz" and values.shape != (len(self),):
+                raise UserError(f"`{name}` should have the shape [{len(self)}], not {list(values.shape)}.")
+
+    def __len__(self) -> int:
+        return len(self.xyz)
+
+    def _fields(self) -> dict[str, np.ndarray]:
+        return {name: values for name, values in vars(self).items() if values is not None}
+
+    def thinned(self, share: float, rng: np.random.Generator) -> "Cloud":
+        """A random `share` of the points, without those that are not finite."""
+        rows = np.flatnonzero(rng.random(len(self)) < share)
+        rows = rows[np.isfinite(self.xyz[rows]).all(axis=1)]
+        return Cloud(**{name: values[rows] for name, values in self._fields().items()})
+
+
+def read_cloud(file: PointFile, truth: PointFile | None, most_points: int) -> Cloud:
+    """Reads about `most_points` of a file, in bounded memory. `truth` holds the same points, in order."""
+    if not file.info.points:
+        raise FileError(file.path, "holds no point to show.")
+    if truth and not truth.info.has_labels:
+        raise FileError(truth.path, "holds no classes, so it cannot be the truth.")
+    rng = np.random.default_rng(0)
+    parts = [part.thinned(most_points / file.info.points, rng)._fields() for part in _read_parts(file, truth)]
+    return Cloud(**{name: np.concatenate([part[name] for part in parts]) for name in parts[0]})
+
+
+def _read_parts(file: PointFile, truth: PointFile | None) -> Iterator[Cloud]:
+    problem = f"does not hold the points of {file.path} in the same order. Give the file that was labelled."
+    if truth and truth.info.points != file.info.points:
+        raise FileError(truth.path, problem)
+    features = [name for name in file.info.features if name.lower() == "confidence"][:1]
+    for chunk, true in zip(file.chunks(features), truth.chunks() if truth else repeat(None), strict=False):
+        if truth and true and not np.allclose(chunk.xyz, true.xyz, 0, _SAME_POINT_TOLERANCE, equal_nan=True):
+            raise FileError(truth.path, problem)
+        yield Cloud(
+            chunk.xyz, chunk.codes, true.codes if true else None, chunk.features[:, 0] if features else None
+        )

@@ -1,0 +1,101 @@
+"""The ways to colour a cloud, shared by the picture and the page."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import cycle
+
+import numpy as np
+
+from tfpointseg.viz.cloud import Cloud
+
+NO_CLASS = "no class"
+_PALE = "#dcdfe3"
+_HEIGHT_BANDS = 24
+_MOST_CLASSES = 60
+# The first match that is still free, so that scenes look as people expect.
+_COLOUR_OF_WORD = {
+    "^low veg": "#c3dd7a",
+    "^medium veg": "#8cc663",
+    "veg|natural|tree": "#4ca456",
+    "ground|floor|road": "#b9b2a6",
+    "building|wall": "#eaa15f",
+    "water": "#59b7e8",
+    r"\bcar\b|vehicle": "#3f7fe0",
+    "pole": "#e0342f",
+    "pedestrian|person": "#f058b8",
+}
+_OTHER_COLOURS = (
+    "#8d5fd3 #17bfc7 #f7d929 #8c5a3c #3f7fe0 #e0342f #4ca456 #f058b8 #eaa15f #23407a #a3c720 #9c1f4b "
+    "#0e7468 #c9aef0 #ff7a1a #9fd8f5 #6b6f12 #ffb8b8 #505860 #a8ecc0"
+)
+
+
+@dataclass
+class Colouring:
+    """Points in groups of one colour each.
+
+    Attributes:
+        groups: int `[n]`, an index into `names` and `colours`.
+        names: What each group is.
+        colours: As `#rrggbb`.
+        scale: The lowest and highest value and their unit, where the groups are even bands of a quantity.
+    """
+
+    groups: np.ndarray
+    names: list[str]
+    colours: list[str]
+    scale: tuple[float, float, str] | None = None
+
+
+def class_colours(names: Sequence[str]) -> list[str]:
+    chosen: dict[str, str] = {}
+    for word, colour in _COLOUR_OF_WORD.items():
+        matches = [name for name in names if name not in chosen and re.search(word, name, re.IGNORECASE)]
+        chosen |= dict.fromkeys(matches[:1], colour)
+    spare = cycle([colour for colour in _OTHER_COLOURS.split() if colour not in chosen.values()])
+    return [chosen.get(name) or next(spare) for name in names]
+
+
+def _by_class(codes: np.ndarray, classes: Mapping[str, Sequence[int]]) -> Colouring:
+    index_of_code = {code: index for index, own in enumerate(classes.values()) for code in own}
+    distinct, inverse = np.unique(codes, return_inverse=True)
+    groups = np.array([index_of_code.get(code, len(classes)) for code in distinct.tolist()])[inverse]
+    names = list(classes)
+    colours = class_colours(names)
+    if len(names) > _MOST_CLASSES:  # instance ids, most likely; no legend could list them
+        names[_MOST_CLASSES:] = ["all others"]
+        groups = np.where(groups == len(classes), len(names), groups.clip(max=_MOST_CLASSES))
+    return Colouring(groups, [*names, NO_CLASS], [*colours[: len(names)], _PALE])
+
+
+def _by_value(
+    values: np.ndarray, low: float, high: float, unit: str, bands: int, colour_map: str
+) -> Colouring:
+    from matplotlib import colormaps
+    from matplotlib.colors import to_hex
+
+    edges = np.linspace(low, high, bands + 1)
+    names = [f"{edges[band]:.1f} to {edges[band + 1]:.1f} {unit}".strip() for band in range(bands)]
+    colours = [to_hex(colour) for colour in colormaps[colour_map](np.linspace(0.08, 0.95, bands))]
+    return Colouring(np.searchsorted(edges[1:-1], values, side="right"), names, colours, (low, high, unit))
+
+
+def make_colourings(cloud: Cloud, classes: Mapping[str, Sequence[int]]) -> dict[str, Colouring]:
+    """Every colouring that the cloud allows, the most telling first."""
+    colourings = {}
+    if cloud.labels is not None:
+        colourings["prediction"] = _by_class(cloud.labels, classes)
+    if cloud.truth is not None:
+        colourings["truth"] = _by_class(cloud.truth, classes)
+    if len(colourings) == 2:
+        predicted, true = colourings["prediction"], colourings["truth"]
+        groups = np.where(true.groups == len(true.names) - 1, 2, predicted.groups != true.groups)
+        colourings["error"] = Colouring(
+            groups, ["right", "wrong", "not scored"], ["#a9bccd", "#e5261f", "#efe6c8"]
+        )
+    if cloud.confidence is not None:
+        colourings["confidence"] = _by_value(np.nan_to_num(cloud.confidence), 0, 1, "", 10, "viridis")
+    low, high = np.quantile(cloud.xyz[:, 2], (0.01, 0.99))
+    colourings["height"] = _by_value(cloud.xyz[:, 2], low, max(high, low + 0.1), "m", _HEIGHT_BANDS, "turbo")
+    return colourings
