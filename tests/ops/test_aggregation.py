@@ -134,6 +134,12 @@ def test_padding_brings_in_neither_its_weight_nor_any_row():
     assert ops.neighbor_attention([[1.0]], values, indices).numpy().tolist() == [[-3]]
 
 
+@pytest.mark.parametrize("channels", [1, 40])
+def test_a_maximum_hides_no_nan(channels):
+    values = np.repeat([[1], [np.nan], [2]], channels, axis=1).astype(np.float32)
+    assert np.isnan(ops.neighbor_max(values, [[0, 1, 2], [1, 0, 2], [0, 2, 1], [-1, 1, -1]])).all()
+
+
 def test_attention_survives_scores_that_would_overflow_an_exponential():
     attended = ops.neighbor_attention([[500.0], [-500.0]], [[30.0], [20.0]], [[0, 1, -1], [0, 1, -1]])
     assert_close(attended, np.array([[30.0], [20.0]]))

@@ -91,6 +91,7 @@ def test_mismatched_shapes_are_refused_rather_than_broadcast(name):
         MISMATCHED[name]()
 
 
-def test_asking_for_no_neighbors_is_refused():
-    with pytest.raises(ValueError, match="at least 1, got 0"):
-        ops.nearest_neighbors(POINTS, SPLITS, POINTS, SPLITS, 0)
+@pytest.mark.parametrize("k", [0, 1025])
+def test_a_number_of_neighbors_beyond_the_limits_is_refused(k):
+    with pytest.raises(ValueError, match=f"between 1 and 1024, got {k}"):
+        ops.nearest_neighbors(POINTS, SPLITS, POINTS, SPLITS, k)

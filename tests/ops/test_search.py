@@ -59,7 +59,12 @@ def test_octants_of_a_case_worked_by_hand():
 
 @pytest.mark.parametrize(
     ("name", "arguments"),
-    [("nearest_neighbors", (16, 0.3)), ("nearest_neighbors", (3,)), ("ball_query", (32, 0.4, 5))],
+    [
+        ("nearest_neighbors", (16, 0.3)),
+        ("nearest_neighbors", (3,)),
+        ("nearest_neighbors", (1024,)),
+        ("ball_query", (32, 0.4, 5)),
+    ],
 )
 def test_searches_of_a_scan_of_uneven_density_equal_brute_force(name, arguments):
     batch = (scan(3000), np.array([0, 2200, 3000]), scan(500, seed=1), np.array([0, 400, 500]))

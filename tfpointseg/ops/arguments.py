@@ -5,6 +5,7 @@ from typing import Any
 import tensorflow as tf
 
 TensorLike = Any
+MOST_NEIGHBORS = 1024  # The limit of the native searches.
 
 
 def as_tensor(value: TensorLike, dtype: tf.DType, shape: list[int | None]) -> tf.Tensor:
@@ -41,8 +42,8 @@ def as_values(value: TensorLike) -> tuple[tf.Tensor, tf.DType]:
 
 
 def as_count(k: int) -> int:
-    if k < 1:
-        raise ValueError(f"Expected k to be at least 1, got {k}.")
+    if not 1 <= k <= MOST_NEIGHBORS:
+        raise ValueError(f"Expected k between 1 and {MOST_NEIGHBORS}, got {k}.")
     return int(k)
 
 

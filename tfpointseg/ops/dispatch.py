@@ -1,7 +1,6 @@
 """The choice between the native kernels and their stock-TensorFlow twins."""
 
 import functools
-import importlib.util
 import logging
 import os
 from collections.abc import Iterator
@@ -10,7 +9,7 @@ from contextvars import ContextVar
 from types import ModuleType
 
 from tfpointseg.errors import UserError
-from tfpointseg.ops import twins
+from tfpointseg.ops import native, twins
 
 _stock_only: ContextVar[bool] = ContextVar("stock_only", default=False)
 
@@ -30,7 +29,7 @@ def stock_ops() -> Iterator[None]:
 
 def native_available() -> bool:
     """Whether the compiled op library is present and loads."""
-    return importlib.util.find_spec("tfpointseg.ops.native") is not None and _native().available()
+    return native.available()
 
 
 def stock_requested() -> bool:
@@ -46,7 +45,7 @@ def kernels() -> ModuleType:
     if stock_requested():
         return twins
     if native_available():
-        return _native()
+        return native
     _warn_once()
     return twins
 
@@ -57,7 +56,3 @@ def _warn_once() -> None:
         "The compiled ops are not available, so stock TensorFlow ops stand in: the results are the same, "
         "but several times slower. Install g++ and reinstall tfpointseg; `tfpointseg doctor` gives the cause."
     )
-
-
-def _native() -> ModuleType:
-    return importlib.import_module("tfpointseg.ops.native")

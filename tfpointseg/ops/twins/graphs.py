@@ -20,8 +20,29 @@ NOTHING = 2**63 - 1
 
 
 def traced_once(*signature: tf.TensorSpec) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
-    """A `tf.function` for all sizes, so that a model with many searches traces each kind only once."""
-    return functools.partial(tf.function, input_signature=signature, autograph=False, jit_compile=False)
+    """Makes a `tf.function` whose one body serves every call. Its first argument is an array.
+
+    A model calls each op many times, and a copy for each call makes the first request three times as slow.
+    The graph optimiser would make such copies by inlining, and by specialising for constant arguments. So
+    scalars get a zero added that is known only at run time.
+    """
+
+    def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
+        traced = tf.function(
+            function, signature, autograph=False, experimental_attributes={"_noinline": True}
+        )
+
+        @functools.wraps(function)
+        def call(*arguments: tf.Tensor | int) -> Any:
+            zero = tf.minimum(tf.size(arguments[0]), 0)
+            pairs = zip(arguments, signature, strict=True)
+            return traced(
+                *(x + tf.cast(zero, spec.dtype) if spec.shape.rank == 0 else x for x, spec in pairs)
+            )
+
+        return call
+
+    return decorate
 
 
 def require(condition: tf.Tensor, message: str) -> tf.Operation:
