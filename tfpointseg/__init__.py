@@ -1,8 +1,47 @@
-"""Semantic segmentation of 3D scans with TensorFlow and Keras."""
+"""Semantic segmentation of 3D scans with TensorFlow and Keras.
 
+Public names are imported on first use, so that commands which need no TensorFlow start at once.
+"""
+
+import importlib
 import os
+from typing import Any
+
+import wrapt
+
+from tfpointseg import saved_classes
+
+__version__ = "0.1.0"
 
 # TensorFlow reads this once, when it is first imported.
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 
-__version__ = "0.1.0"
+wrapt.register_post_import_hook(saved_classes.register, "keras")
+
+_MODULES = {
+    "datasets": "datasets",
+    "io": "io",
+    "layers": "layers",
+    "losses": "training.losses",
+    "metrics": "training.metrics",
+    "models": "models",
+    "ops": "ops",
+    "viz": "viz",
+}
+_OBJECTS = {
+    "Records": "records.records",
+    "Segmenter": "inference.segmenter",
+    "export": "serving",
+    "load_model": "training.runs",
+    "train": "training.trainer",
+}
+
+__all__ = [*_MODULES, *_OBJECTS]
+
+
+def __getattr__(name: str) -> Any:
+    if name in _MODULES:
+        return importlib.import_module(f"tfpointseg.{_MODULES[name]}")
+    if name in _OBJECTS:
+        return getattr(importlib.import_module(f"tfpointseg.{_OBJECTS[name]}"), name)
+    raise AttributeError(f"module 'tfpointseg' has no attribute {name!r}")

@@ -5,6 +5,10 @@ import sys
 
 import typer
 
+from tfpointseg.cli.build import build
+from tfpointseg.cli.evaluate import evaluate
+from tfpointseg.cli.predict import predict
+from tfpointseg.cli.train import train
 from tfpointseg.errors import UserError
 
 app = typer.Typer(
@@ -14,6 +18,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})(build)
+for command in (train, evaluate, predict):
+    app.command()(command)
 
 
 @app.callback()

@@ -1,0 +1,45 @@
+from typing import NamedTuple
+
+import tensorflow as tf
+
+from tfpointseg import ops
+
+
+class Cloud(NamedTuple):
+    """A batch of clouds without padding: cloud `i` is `xyz[row_splits[i]:row_splits[i + 1]]`."""
+
+    xyz: tf.Tensor
+    row_splits: tf.Tensor
+
+    def nearest(self, queries: "Cloud", k: int, radius: float) -> ops.Neighbors:
+        """For each query, its `k` nearest points of this cloud."""
+        return ops.nearest_neighbors(*self, *queries, k, radius)
+
+    def thinned(self, cell_size: float) -> tuple["Cloud", ops.GridSample]:
+        """One point of each grid cell, and how the two clouds' rows relate."""
+        sample = ops.grid_sample(*self, cell_size)
+        return Cloud(tf.gather(self.xyz, sample.indices), sample.row_splits), sample
+
+
+class Packing:
+    """Moves tensors between padded `[batch, points, ...]` and flat `[n, ...]` form.
+
+    Args:
+        mask: `[batch, points]`, false at padding.
+    """
+
+    def __init__(self, mask: tf.Tensor) -> None:
+        mask = tf.cast(mask, tf.bool)
+        self._shape = tf.shape(mask, tf.int64)
+        self._rows = tf.where(mask)
+        self.row_splits = tf.pad(tf.cumsum(tf.reduce_sum(tf.cast(mask, tf.int32), axis=1)), [[1, 0]])
+
+    def flatten(self, padded: tf.Tensor) -> tf.Tensor:
+        if padded.shape[-1] == 0:  # gather_nd refuses empty tensors.
+            return tf.zeros([tf.shape(self._rows)[0], 0], padded.dtype)
+        return tf.gather_nd(padded, self._rows)
+
+    def pad(self, flat: tf.Tensor) -> tf.Tensor:
+        """The inverse of `flatten` for `[n, channels]`, with zeros at padding."""
+        padded = tf.scatter_nd(self._rows, flat, tf.concat([self._shape, [flat.shape[-1]]], axis=0))
+        return tf.ensure_shape(padded, [None, None, flat.shape[-1]])

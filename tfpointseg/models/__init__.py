@@ -1,0 +1,37 @@
+"""The networks, and the table that names them."""
+
+from typing import Any
+
+from tfpointseg.datasets import DataSpec
+from tfpointseg.errors import UserError
+from tfpointseg.models.gridnet import GridNet
+from tfpointseg.models.segmentation_model import SegmentationModel
+
+MODELS: dict[str, type[SegmentationModel]] = {
+    "gridnet": GridNet,
+}
+
+
+def create(name: str, spec: DataSpec, preset: str = "small", **options: Any) -> SegmentationModel:
+    """A new, built model.
+
+    Args:
+        name: A key of `MODELS`.
+        spec: The classes, features and voxel size; usually `Records(...).spec`.
+        preset: A named size. `"small"` learns in minutes on a CPU.
+        options: Constructor arguments that replace the preset's.
+    """
+    if name not in MODELS:
+        raise UserError(f"There is no model {name!r}. Choose one of: {', '.join(MODELS)}.")
+    presets = MODELS[name].presets
+    if preset not in presets:
+        raise UserError(f"{name} has no preset {preset!r}. Choose one of: {', '.join(presets)}.")
+    try:
+        model = MODELS[name](spec, **{**presets[preset], **options})
+    except (TypeError, ValueError) as error:
+        raise UserError(f"The options {options} do not suit {name}: {error}") from error
+    model.build()
+    return model
+
+
+__all__ = ["MODELS", "GridNet", "SegmentationModel", "create"]

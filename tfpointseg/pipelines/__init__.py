@@ -1,0 +1,1 @@
+"""Beam pipelines, importable by their workers."""

@@ -1,0 +1,1 @@
+"""The TFRecord schema, the manifest and the tf.data input pipeline."""

@@ -1,0 +1,48 @@
+"""What a records folder holds. It is written last, so it also marks a build as finished."""
+
+from typing import Any
+
+from pydantic import BaseModel
+
+from tfpointseg.datasets import DataSpec
+from tfpointseg.stored import StoredDocument
+
+MANIFEST_NAME = "manifest.json"
+
+# Voxels. Large enough for any preset's crop, small enough that cutting one out is cheap.
+TILE_EXTENT = 128
+TILE_MARGIN = 16
+
+ENCODING = {
+    "xyz": "little-endian float32 [points, 3], metres from the tile's corner and median height",
+    "features": "little-endian float32 [points, features], raw, in the order of spec.features",
+    "labels": "little-endian int16 [points], index into spec.classes, -1 where ignored",
+    "core_points": "the first this many points are the tile's own; the rest are its margin",
+}
+
+
+class Split(BaseModel):
+    """Counts are of thinned points in the tiles' cores.
+
+    Attributes:
+        shards: File names within the records folder.
+        voxels: Occupied voxels. Records keep up to eight points in each.
+    """
+
+    shards: list[str]
+    records: int
+    points: int
+    voxels: int
+    class_counts: list[int]
+
+
+class Manifest(StoredDocument):
+    """`dataset` is `Dataset.to_dict()`, which names the files that the records were built from."""
+
+    format_version: int = 1
+    spec: DataSpec
+    splits: dict[str, Split]
+    dataset: dict[str, Any]
+    tile_extent: int = TILE_EXTENT
+    tile_margin: int = TILE_MARGIN
+    encoding: dict[str, str] = ENCODING

@@ -1,0 +1,145 @@
+import math
+import os
+from functools import partial
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from tfpointseg.errors import FileError
+from tfpointseg.models import SegmentationModel
+from tfpointseg.records import crops, example
+from tfpointseg.records.augmentation import Augmentation
+from tfpointseg.records.example import TileRecord
+from tfpointseg.records.manifest import MANIFEST_NAME, Manifest, Split
+from tfpointseg.tiling import Window
+
+_SHUFFLED_POINTS = 1_500_000
+_OPEN_SHARDS = 8
+
+# No function here needs AutoGraph, whose rewriting would take seconds at each start.
+_as_written = tf.autograph.experimental.do_not_convert
+
+
+class Records:
+    """A folder that `tfpointseg build` wrote, as `tf.data` pipelines.
+
+    Args:
+        folder: A local path, or any address that `tf.io.gfile` reads.
+
+    Example:
+        `model.fit(records.dataset("train", model), validation_data=records.dataset("val", model))`
+    """
+
+    def __init__(self, folder: str | os.PathLike[str]) -> None:
+        self.folder = os.fspath(folder)
+        path = tf.io.gfile.join(self.folder, MANIFEST_NAME)
+        if not tf.io.gfile.exists(path):
+            raise FileError(folder, "holds no finished records. Make them with `tfpointseg build`.")
+        with tf.io.gfile.GFile(path, "rb") as file:
+            self.manifest = Manifest.parse(file.read(), path)
+        self.spec = self.manifest.spec
+
+    def class_weights(self, power: float, split: str = "train") -> np.ndarray:
+        """Each class's frequency to the `-power`, scaled so that the mean point weighs 1."""
+        counts = np.array(self._split(split).class_counts, np.float64)
+        weights = np.where(counts > 0, np.maximum(counts, 1) ** -power, 0)
+        return (weights * counts.sum() / (weights @ counts)).astype(np.float32)
+
+    def steps_per_epoch(self, model: SegmentationModel, batch_size: int = 4) -> int:
+        """Batches that hold about as many points as the training split has voxels."""
+        return math.ceil(self._split("train").voxels / (model.window.points * batch_size))
+
+    def dataset(
+        self,
+        split: str,
+        model: SegmentationModel,
+        batch_size: int = 4,
+        *,
+        seed: int = 0,
+        augmentation: Augmentation | None = None,
+        balance: float = 0.5,
+        endless: bool = False,
+    ) -> tf.data.Dataset:
+        """Batches of `(inputs, labels)` for `model`; labels are class indices, -1 where not scored.
+
+        `"train"` gives an epoch of random crops, new ones on each pass. Any other split gives regular
+        windows, in which each voxel is scored once.
+
+        Args:
+            split: A split of the dataset.
+            model: Its window sets the size of the crops.
+            batch_size: Crops in a batch, over all replicas.
+            seed: The same seed gives the same batches.
+            augmentation: Replaces the default `Augmentation()`.
+            balance: Crops are centred on a point with a chance of its class's frequency to the `-balance`.
+            endless: Whether training crops go on for ever, for `fit(steps_per_epoch=...)`.
+        """
+        self._check_model(model)
+        shards = [tf.io.gfile.join(self.folder, name) for name in self._split(split).shards]
+        if missing := [shard for shard in shards if not tf.io.gfile.exists(shard)]:
+            raise FileError(missing[0], "is missing. Build the records again.")
+        window = model.window
+
+        if split != "train":
+            extent = self.manifest.tile_extent
+            cut = partial(crops.validation_windows, tile_extent=extent, spec=self.spec, window=window)
+            windows = self._tiles(tf.data.TFRecordDataset(shards)).flat_map(_as_written(cut))
+            return _batch(windows, batch_size).prefetch(2)
+
+        stream = self._crops(shards, window, augmentation or Augmentation(), balance, seed)
+        stream = _batch(stream, batch_size, drop_remainder=True)
+        if not endless:
+            steps = self.steps_per_epoch(model, batch_size)
+            stream = stream.take(steps).apply(tf.data.experimental.assert_cardinality(steps))
+        return stream.prefetch(4)
+
+    def _crops(
+        self, shards: list[str], window: Window, augmentation: Augmentation, balance: float, seed: int
+    ) -> tf.data.Dataset:
+        split = self._split("train")
+        weights = tf.constant(self.class_weights(balance))
+        # Few crops a visit mix the batches well; many spare reading and parsing.
+        crops_per_pass = max(min(split.voxels / window.points, 16 * split.records), 2 * split.records)
+        crops_per_weight = crops_per_pass / sum(split.class_counts)
+
+        @_as_written
+        def crops_of_tile(visit_seed: tf.Tensor, tile: TileRecord) -> tf.data.Dataset:
+            count_seed, centre_seed, crop_seed = tf.unstack(tf.random.split(visit_seed, 3))
+            labels = tile.labels[: tile.core_points]
+            shares = tf.cumsum(tf.gather(tf.pad(tf.cast(weights, tf.float64), [[1, 0]]), labels + 1))
+            rounding = tf.random.stateless_uniform([], count_seed, dtype=tf.float64)
+            count = tf.cast(shares[-1] * crops_per_weight + rounding, tf.int32)
+            draws = shares[-1] * tf.random.stateless_uniform([count], centre_seed, dtype=tf.float64)
+            centres = tf.searchsorted(shares[:-1], draws, side="right")
+            cut = partial(crops.training_crop, tile, spec=self.spec, window=window, augmentation=augmentation)
+            seeds = tf.random.split(crop_seed, count)
+            return tf.data.Dataset.from_tensor_slices((centres, seeds)).map(_as_written(cut))
+
+        files = tf.data.Dataset.from_tensor_slices(shards).shuffle(len(shards), seed).repeat()
+        serialized = files.interleave(tf.data.TFRecordDataset, cycle_length=min(len(shards), _OPEN_SHARDS))
+        seeds = tf.data.Dataset.random(seed, rerandomize_each_iteration=True).batch(2, drop_remainder=True)
+        stream = tf.data.Dataset.zip(seeds, self._tiles(serialized)).flat_map(crops_of_tile)
+        return stream.shuffle(math.ceil(min(_SHUFFLED_POINTS / window.points, 2 * crops_per_pass)), seed)
+
+    def _tiles(self, serialized: tf.data.Dataset) -> tf.data.Dataset:
+        return serialized.map(_as_written(partial(example.parse, spec=self.spec)))
+
+    def _split(self, name: str) -> Split:
+        if name not in self.manifest.splits:
+            raise FileError(self.folder, f"has no split {name!r}, only {', '.join(self.manifest.splits)}.")
+        return self.manifest.splits[name]
+
+    def _check_model(self, model: SegmentationModel) -> None:
+        for field in ("class_names", "features", "voxel_size"):
+            ours, theirs = getattr(self.spec, field), getattr(model.spec, field)
+            if ours != theirs:
+                raise FileError(
+                    self.folder,
+                    f"has {field} {ours}, but the model has {theirs}. Create the model from `records.spec`.",
+                )
+
+
+def _batch(examples: tf.data.Dataset, size: int, **options: Any) -> tf.data.Dataset:
+    padding = ({"xyz": 0.0, "features": 0.0, "mask": False}, -1)
+    return examples.padded_batch(size, padding_values=padding, **options)

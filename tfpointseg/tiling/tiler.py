@@ -1,0 +1,49 @@
+"""Cuts the chunks that readers give into rows of tiles."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from tfpointseg.datasets import AreaSplit
+from tfpointseg.io import Chunk
+from tfpointseg.tiling.grid import Tile, TileGrid
+
+# Metres. Larger coordinates are no-data markers, such as 1e30, and would overflow the grid's keys.
+COORDINATE_LIMIT = 1e8
+
+
+def point_dtype(features: int, **tags: type) -> np.dtype:
+    """A row that holds a point's position, its features and the named integer tags."""
+    return np.dtype([("xyz", np.float64, (3,)), ("features", np.float32, (features,)), *tags.items()])
+
+
+def restrict_to_split(chunk: Chunk, areas: AreaSplit | None, split: str) -> Chunk:
+    """Withholds the points of other splits, so that they do not even serve as a margin."""
+    if areas is None:
+        return chunk
+    outside = ~areas.selects(split, chunk.xyz)
+    return replace(chunk, withheld=outside if chunk.withheld is None else outside | chunk.withheld)
+
+
+def tile_chunk(
+    grid: TileGrid, chunk: Chunk, dtype: np.dtype, /, **tags: np.ndarray | int
+) -> Iterator[tuple[Tile, np.ndarray]]:
+    """Yields each tile that `chunk` reaches, with its rows of `dtype`.
+
+    Withheld points and points without a usable position go to no tile.
+    """
+    points = np.empty(len(chunk.xyz), dtype)
+    for name, values in {"xyz": chunk.xyz, "features": chunk.features, **tags}.items():
+        points[name] = values
+
+    in_range = np.abs(chunk.xyz) < COORDINATE_LIMIT
+    usable = in_range[:, 0] & in_range[:, 1] & in_range[:, 2]
+    if chunk.withheld is not None:
+        usable &= ~chunk.withheld
+
+    for scene in [0] if chunk.scene is None else np.unique(chunk.scene).tolist():
+        selected = usable if chunk.scene is None else usable & (chunk.scene == scene)
+        members = points if selected.all() else points.compress(selected)
+        for tile, rows in grid.route(members["xyz"]):
+            yield tile._replace(scene=scene), members.take(rows)

@@ -1,0 +1,1 @@
+"""The recipe, losses, metrics, strategies and the run folder."""

@@ -1,0 +1,52 @@
+"""Losses over points, where the label -1 marks padding and ignored points."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+
+@keras.saving.register_keras_serializable("tfpointseg")
+class PointCrossentropy(keras.losses.Loss):
+    """Cross-entropy of logits, averaged over the labelled points of all replicas.
+
+    A batch without a labelled point has a loss of zero.
+
+    Args:
+        class_weights: A weight for each class, such as `Records.class_weights` gives.
+        label_smoothing: The share of each target that is spread over all classes.
+    """
+
+    def __init__(
+        self,
+        class_weights: Sequence[float] | None = None,
+        label_smoothing: float = 0.0,
+        name: str = "point_crossentropy",
+        reduction: str = "sum_over_batch_size",
+    ) -> None:
+        super().__init__(name=name, reduction=reduction, dtype="float32")
+        self.class_weights = None if class_weights is None else [float(weight) for weight in class_weights]
+        self.label_smoothing = label_smoothing
+
+    def call(self, y_true: tf.Tensor, y_pred: tf.Tensor) -> tf.Tensor:
+        classes = y_pred.shape[-1]
+        labels = tf.reshape(tf.cast(y_true, tf.int32), [-1])
+        # Row 0 of each table stands for the label -1.
+        targets = (1 - self.label_smoothing) * tf.eye(classes) + self.label_smoothing / classes
+        targets = tf.gather(tf.pad(targets, [[1, 0], [0, 0]]), labels + 1)
+        weights = tf.gather([0.0, *(self.class_weights or [1.0] * classes)], labels + 1)
+        losses = tf.nn.softmax_cross_entropy_with_logits(targets, tf.reshape(y_pred, [-1, classes]))
+
+        total_weight = tf.reduce_sum(weights)
+        if replicas := tf.distribute.get_replica_context():
+            # Keras averages the replicas' losses, so each divides by the mean weight and not by its own.
+            total_weight = replicas.all_reduce(tf.distribute.ReduceOp.MEAN, total_weight)
+        return tf.math.divide_no_nan(tf.reduce_sum(weights * losses), total_weight)
+
+    def get_config(self) -> dict[str, Any]:
+        return {
+            **super().get_config(),
+            "class_weights": self.class_weights,
+            "label_smoothing": self.label_smoothing,
+        }
