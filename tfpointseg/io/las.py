@@ -10,13 +10,12 @@ import numpy as np
 from tfpointseg.io.batches import Columns, LabelQueue, row_count
 from tfpointseg.io.field_file import Edit, FieldFile
 from tfpointseg.io.fields import Fields, plain
-from tfpointseg.io.las_header import UNDESCRIBED, LasHeader, read_header
+from tfpointseg.io.las_header import CLASSIFICATION, UNDESCRIBED, LasHeader, read_header
 from tfpointseg.io.las_points import read_points
 from tfpointseg.io.las_writer import write_las
 from tfpointseg.io.point_file import Chunk
 from tfpointseg.io.units import Frame
 
-CLASSIFICATION = "classification"
 NOISE_CODES = frozenset({7, 18})
 _XYZ = ("X", "Y", "Z")
 _MEASUREMENTS = {"intensity", "return_number", "number_of_returns", "red", "green", "blue", "nir"}

@@ -21,6 +21,7 @@ from tfpointseg.io.fields import unused_name
 LAYOUT, LAYOUT_OFFSET = struct.Struct("<HIIBH"), 94
 VLR, EVLR = struct.Struct("<2s16sHH32s"), struct.Struct("<2s16sHQ32s")
 LASZIP, EXTRA_BYTES = (b"laszip encoded", 22204), (b"LASF_Spec", 4)
+CLASSIFICATION = "classification"
 UNDESCRIBED = "undescribed bytes"
 _SHORTEST_HEADER = 227
 _UNCHUNKED, LAYERED = 1, 3

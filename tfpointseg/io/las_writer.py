@@ -12,8 +12,18 @@ from tfpointseg.io.batches import LabelQueue
 from tfpointseg.io.binary_rows import COPY_BYTES, widened
 from tfpointseg.io.damage import opened
 from tfpointseg.io.field_file import CONFIDENCE_DTYPE, Edit
-from tfpointseg.io.las_header import EXTRA_BYTES, LASZIP, LAYOUT, LAYOUT_OFFSET, UNDESCRIBED, VLR, LasHeader
+from tfpointseg.io.las_header import (
+    CLASSIFICATION,
+    EXTRA_BYTES,
+    LASZIP,
+    LAYOUT,
+    LAYOUT_OFFSET,
+    UNDESCRIBED,
+    VLR,
+    LasHeader,
+)
 from tfpointseg.io.las_points import read_points
+from tfpointseg.io.laz_splice import splice_classes, spliced_laszip
 from tfpointseg.io.point_file import CHUNK_SIZE
 
 _WAVEFORM_OFFSET, _EVLR_OFFSET = 227, 235
@@ -27,11 +37,15 @@ def write_las(header: LasHeader, output: BinaryIO, edit: Edit, labels: LabelQueu
     added = CONFIDENCE_DTYPE.itemsize if edit.confidence else 0
     replaced = {EXTRA_BYTES: _descriptions(header, edit.confidence)} if edit.confidence else {}
     laszip = None
+    spliced = spliced_laszip(header) if edit.label == CLASSIFICATION and not added else None
     if header.parsed.are_points_compressed:
         laszip = lazrs.LazVlr.new_for_compression(point_format.id, point_format.num_extra_bytes + added)
-        replaced[LASZIP] = bytes(laszip.record_data())
+        replaced[LASZIP] = spliced or bytes(laszip.record_data())
     _write_header(header, output, replaced, point_format.size + added)
-    _write_points(header, output, laszip, edit, labels)
+    if spliced:
+        splice_classes(header, output, spliced, labels)
+    else:
+        _write_points(header, output, laszip, edit, labels)
     _write_evlrs(header, output, set(replaced))
 
 
