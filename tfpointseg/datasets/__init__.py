@@ -4,7 +4,7 @@ from tfpointseg.datasets.areas import AreaSplit
 from tfpointseg.datasets.dataset import Dataset
 from tfpointseg.datasets.finding import find_files
 from tfpointseg.datasets.layouts import BENCHMARKS, check_submission, write_submission
-from tfpointseg.datasets.loading import load_dataset
+from tfpointseg.datasets.loading import load_dataset, load_schema
 from tfpointseg.datasets.scenes import group_into_scenes
 from tfpointseg.datasets.schema import DataSpec, Schema
 from tfpointseg.datasets.simulation import simulate_npm3d
@@ -21,6 +21,7 @@ __all__ = [
     "find_files",
     "group_into_scenes",
     "load_dataset",
+    "load_schema",
     "simulate_npm3d",
     "write_submission",
 ]

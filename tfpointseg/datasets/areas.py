@@ -26,6 +26,13 @@ class AreaSplit(BaseModel):
                 raise ValueError(f"area {list(rectangle)} is empty; write it as [x min, y min, x max, y max]")
         return self
 
+    def reaches(self, bounds: np.ndarray | None) -> bool:
+        """Whether a file with these `[2, 3]` bounds may hold `val` points."""
+        corners = np.reshape(self.val, (-1, 2, 2))
+        return bounds is not None and bool(
+            ((corners[:, 0] <= bounds[1, :2]) & (corners[:, 1] > bounds[0, :2])).all(axis=1).any()
+        )
+
     def selects(self, split: str, xyz: np.ndarray) -> np.ndarray:
         """bool `[n]`: which of a file's points belong to `split`. Other splits take whole files."""
         if split not in ("train", "val"):

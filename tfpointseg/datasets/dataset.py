@@ -40,6 +40,13 @@ class Dataset:
                 "Add one to the dataset, or name the files to use."
             )
         files = [open_scene(path, self.schema.reading) for path in self.splits[split]]
+        if self.areas and split == "val":
+            files = [file for file in files if self.areas.reaches(file.info.bounds)]
+            if not files:
+                raise UserError(
+                    f"No file of dataset '{self.schema.name}' reaches into `val_areas`. "
+                    "Give them in the files' coordinates, converted to metres."
+                )
         narrow = BENCHMARKS[self.benchmark].narrow if self.benchmark else None
         return [narrow(file, split) for file in files] if narrow else files
 

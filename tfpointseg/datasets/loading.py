@@ -40,6 +40,12 @@ def load_dataset(name_or_yaml: str | Path, input_dir: Path | None = None) -> Dat
     return _load_file(path, absolute(input_dir or path.parent))
 
 
+def load_schema(name_or_yaml: str | Path) -> Schema:
+    """Like `load_dataset(...).schema`, but a benchmark's files need not be there."""
+    layout = BENCHMARKS.get(str(name_or_yaml).lower())
+    return layout.schema if layout else load_dataset(name_or_yaml).schema
+
+
 def _load_benchmark(name: str, input_dir: Path | None) -> Dataset:
     layout = BENCHMARKS[name]
     root = absolute(input_dir or Path("data") / layout.schema.name)

@@ -9,6 +9,7 @@ from tfpointseg.io.point_file import Chunk
 
 _BLOCK = 32_768  # rows at a time, so that temporaries stay in the cache
 _LARGEST_COUNTED_CODE = 1 << 16
+_SCENE_STEP = np.array([1000.0, 0, 0])
 
 _STEPS_PER_METRE = 10_000
 _PATCH_SHIFT = 18  # patches are 2**18 steps wide: 26 m
@@ -136,7 +137,10 @@ class Statistics:
         self.points += len(chunk)
         for start in range(0, len(chunk), _BLOCK):
             rows = slice(start, start + _BLOCK)
-            self._add_positions(chunk.xyz[rows])
+            xyz = chunk.xyz[rows]
+            if chunk.scene is not None:  # a file's scenes share one origin, so move them apart
+                xyz = xyz + chunk.scene[rows, None] * _SCENE_STEP
+            self._add_positions(xyz)
             for name, values in zip(self.features, chunk.features[rows].T.copy(), strict=True):
                 self._add_feature(name, values)
             if chunk.codes is not None:

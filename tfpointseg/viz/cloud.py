@@ -1,5 +1,6 @@
 """The points of a picture, from arrays or from files, thinned to a bounded number."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import repeat
@@ -56,7 +57,8 @@ def _read_parts(file: PointFile, truth: PointFile | None) -> Iterator[Cloud]:
     problem = f"does not hold the points of {file.path} in the same order. Give the file that was labelled."
     if truth and truth.info.points != file.info.points:
         raise FileError(truth.path, problem)
-    features = [name for name in file.info.features if name.lower() == "confidence"][:1]
+    # `predict` numbers its field where the name is taken.
+    features = [name for name in file.info.features if re.fullmatch(r"confidence(_\d+)?", name)][-1:]
     for chunk, true in zip(file.chunks(features), truth.chunks() if truth else repeat(None), strict=False):
         if truth and true and not np.allclose(chunk.xyz, true.xyz, 0, _SAME_POINT_TOLERANCE, equal_nan=True):
             raise FileError(truth.path, problem)

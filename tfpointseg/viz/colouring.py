@@ -94,7 +94,7 @@ def make_colourings(cloud: Cloud, classes: Mapping[str, Sequence[int]]) -> dict[
         colourings["error"] = Colouring(
             groups, ["right", "wrong", "not scored"], ["#a9bccd", "#e5261f", "#efe6c8"]
         )
-    if cloud.confidence is not None:
+    if cloud.confidence is not None and not ((cloud.confidence < 0) | (cloud.confidence > 1)).any():
         colourings["confidence"] = _by_value(np.nan_to_num(cloud.confidence), 0, 1, "", 10, "viridis")
     low, high = np.quantile(cloud.xyz[:, 2], (0.01, 0.99))
     colourings["height"] = _by_value(cloud.xyz[:, 2], low, max(high, low + 0.1), "m", _HEIGHT_BANDS, "turbo")

@@ -10,6 +10,7 @@ _LARGEST_IMAGE = np.array([3000, 1900])
 _PROBES = 20_000
 _DOT_PIXELS = (3, 17)
 _DARKEST_SHADE = 0.42
+_SUN = np.array([0.48, 0.36, 0.8])
 
 
 def main_body(xyz: np.ndarray) -> np.ndarray:
@@ -51,6 +52,15 @@ def render(xyz: np.ndarray, colours: np.ndarray) -> np.ndarray:
     depth = np.append(seen[by_depth, 2], np.inf).astype(np.float32)[ranks]
     image = np.vstack([colours[by_depth], [1, 1, 1]]).astype(np.float32)[ranks]
     return (image * (255 * _shade(depth, dot))[..., None]).astype(np.uint8)
+
+
+def surface_light(xyz: np.ndarray) -> np.ndarray:
+    """From 0 to 1, how squarely each point's surface faces a fixed sun; this suits any view."""
+    neighbours = KDTree(xyz, balanced_tree=False).query(xyz, k=range(1, min(10, len(xyz)) + 1), workers=-1)[1]
+    patches = xyz.astype(np.float32)[neighbours]
+    patches -= patches.mean(axis=1, keepdims=True)
+    normals = np.linalg.eigh(patches.transpose(0, 2, 1) @ patches)[1][:, :, 0]
+    return np.abs(normals @ _SUN).clip(max=1)
 
 
 def _dot_size(seen: np.ndarray) -> int:

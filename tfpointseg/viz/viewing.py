@@ -46,7 +46,7 @@ class View:
         if self.colour_by not in self.colourings:
             raise UserError(
                 f"Cannot colour by '{colour_by}'; this cloud offers {', '.join(self.colourings)}. "
-                "Truth and error need the true classes; confidence needs a prediction that was written with it."
+                "Truth and error need the true classes; confidence needs `predict --confidence`."
             )
         if unknown := set(hide or ()) - set(classes):
             raise UserError(f"Cannot hide '{min(unknown)}'; the classes are {', '.join(classes) or 'none'}.")
@@ -82,7 +82,8 @@ class View:
 
     def _repr_html_(self) -> str:
         page = html.escape(self.to_html())
-        return f'<iframe srcdoc="{page}" sandbox="allow-scripts" style="width:100%;height:600px;border:0"></iframe>'
+        style = "width:100%;height:600px;border:0"
+        return f'<iframe srcdoc="{page}" sandbox="allow-scripts" style="{style}"></iframe>'
 
 
 def view(

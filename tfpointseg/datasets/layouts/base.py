@@ -12,8 +12,6 @@ from tfpointseg.datasets.schema import Schema
 from tfpointseg.errors import FileError
 from tfpointseg.io import Labels, PointFile
 
-COLOURS = ("red", "green", "blue")
-
 Splits = dict[str, list[Path]]
 
 

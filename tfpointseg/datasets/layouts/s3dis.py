@@ -7,10 +7,12 @@ from pathlib import Path
 import numpy as np
 
 from tfpointseg.atomic import atomic_path
-from tfpointseg.datasets.layouts.base import COLOURS, Layout, SceneFile, Splits, numbered
+from tfpointseg.datasets.layouts.base import Layout, SceneFile, Splits, numbered
 from tfpointseg.datasets.schema import Schema
 from tfpointseg.errors import FileError
 from tfpointseg.io import CHUNK_SIZE, Chunk, FileInfo, Labels, ReadOptions
+from tfpointseg.io.batches import finite_bounds, rebatch
+from tfpointseg.io.fields import COLOURS
 
 AREAS = range(1, 7)
 CLASSES = numbered(
@@ -34,15 +36,11 @@ class Room(SceneFile):
         return sorted((self.path / "Annotations").glob("[!.]*.txt"))
 
     def read_info(self) -> FileInfo:
-        from tfpointseg.io.batches import finite_bounds
-
         objects = [chunk.xyz for chunk in self._objects(())]
         points = sum(len(xyz) for xyz in objects)
         return FileInfo(points, finite_bounds(objects), units_known=True, features=COLOURS, has_labels=True)
 
     def chunks(self, features: Sequence[str] = (), size: int = CHUNK_SIZE) -> Iterator[Chunk]:
-        from tfpointseg.io.batches import rebatch
-
         return rebatch(self._objects(features), size)
 
     def output_name(self, relative: Path) -> Path:

@@ -11,6 +11,7 @@ from tfpointseg.datasets.layouts import s3dis
 from tfpointseg.datasets.layouts.base import Layout, SceneFile, Splits
 from tfpointseg.errors import FileError
 from tfpointseg.io import CHUNK_SIZE, Chunk, FileInfo, Labels, PointFile, ReadOptions, open_file
+from tfpointseg.io.batches import rebatch
 
 _PREFIX = "ply_data_all_"
 _ROOM_LIST = "room_filelist.txt"
@@ -37,8 +38,6 @@ class Blocks(SceneFile):
         return replace(info, points=info.points // len(self.chosen) * int(self.chosen.sum()))
 
     def chunks(self, features: Sequence[str] = (), size: int = CHUNK_SIZE) -> Iterator[Chunk]:
-        from tfpointseg.io.batches import rebatch
-
         chunks = self._whole.chunks(features, size)
         return chunks if self.chosen is None else rebatch(_chosen_rows(chunks, self.chosen), size)
 

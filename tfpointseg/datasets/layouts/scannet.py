@@ -4,10 +4,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from tfpointseg.datasets.layouts.base import COLOURS, Layout, SceneFile, Splits, numbered, write_code_lines
+from tfpointseg.datasets.layouts.base import Layout, SceneFile, Splits, numbered, write_code_lines
 from tfpointseg.datasets.schema import Schema
 from tfpointseg.errors import FileError
 from tfpointseg.io import CHUNK_SIZE, Chunk, FileInfo, Labels, PointFile, ReadOptions, open_file
+from tfpointseg.io.fields import COLOURS
 
 _ENDING = "_vh_clean_2.ply"
 _CLASSES = numbered(

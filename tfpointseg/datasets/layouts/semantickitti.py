@@ -10,6 +10,7 @@ from tfpointseg.datasets.layouts.base import Layout, SceneFile, Splits
 from tfpointseg.datasets.schema import Schema
 from tfpointseg.errors import FileError
 from tfpointseg.io import CHUNK_SIZE, Chunk, FileInfo, Labels, PointFile
+from tfpointseg.io.batches import finite_bounds
 
 _FEATURES = ("intensity",)
 _BYTES_PER_POINT, _BYTES_PER_LABEL = 16, 4
@@ -51,8 +52,6 @@ class Sweep(SceneFile):
         return [self.path, labels] if labels.exists() else [self.path]
 
     def read_info(self) -> FileInfo:
-        from tfpointseg.io.batches import finite_bounds
-
         rows, codes = self._read()
         bounds = finite_bounds([rows[:, :3].astype(np.float64)])
         return FileInfo(len(rows), bounds, units_known=True, features=_FEATURES, has_labels=codes is not None)

@@ -2,8 +2,9 @@
 
 from pathlib import Path
 
-from tfpointseg.datasets.layouts.base import COLOURS, Layout, Splits, numbered
+from tfpointseg.datasets.layouts.base import Layout, Splits, numbered
 from tfpointseg.datasets.schema import Schema
+from tfpointseg.io.fields import COLOURS
 
 
 def _official_splits(root: Path) -> Splits:

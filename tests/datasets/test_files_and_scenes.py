@@ -1,0 +1,85 @@
+from itertools import combinations
+
+import numpy as np
+import pyproj
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tests.datasets.scans import write_text
+from tfpointseg.datasets import Schema, find_files, group_into_scenes
+from tfpointseg.errors import FileError
+from tfpointseg.io import FileInfo, ReadOptions, open_file
+
+LAMBERT = pyproj.CRS(2154)
+
+
+def test_folders_give_each_point_file_once_without_opening_it(tmp_path):
+    for name in ("a.LAZ", "deep/b.ply", "a.lax", "notes.md", ".partial-c.laz", ".git/d.txt"):
+        write_text(tmp_path / name, "")
+    (tmp_path / "deep/loop").symlink_to(tmp_path)
+    (tmp_path / "link.laz").symlink_to(tmp_path / "a.LAZ")
+    files = find_files([tmp_path, tmp_path / "deep/../a.LAZ"], None)
+    assert [file.path for file in files] == [tmp_path / "a.LAZ", tmp_path / "deep/b.ply"]
+    with pytest.raises(FileError, match=r"lost\.laz: does not exist"):
+        find_files([tmp_path, tmp_path / "lost.laz"], None)
+
+
+def test_given_reading_options_replace_only_their_own_part_of_the_schemas(tmp_path):
+    schema = Schema(name="d", classes={"a": (1,)}, reading={"columns": ("x", "y", "z"), "units": "ft"})
+    [file] = find_files([write_text(tmp_path / "a.odd", "")], schema, ReadOptions(units="m", columns=None))
+    assert file.options == ReadOptions(columns=("x", "y", "z"), units="m")
+
+
+def tile(name, x, y, size=100, crs=LAMBERT):
+    file = open_file(name)
+    file.info = FileInfo(10, np.array([[x, y, 0], [x + size, y + size, 9]], float), crs)
+    return file
+
+
+def grouped(files, mode="auto"):
+    return [" ".join(str(file.path) for file in group) for group in group_into_scenes(files, mode)]
+
+
+def test_tiles_join_even_with_a_buffer_unless_told_otherwise():
+    files = [tile("b", 90, 0), tile("a", 0, 0), tile("c", 0, 90)]
+    assert grouped(files) == ["a b c"]
+    assert grouped(files, "separate") == ["a", "b", "c"]
+
+
+@pytest.mark.parametrize("mode", ["auto", "survey"])
+def test_only_equivalent_crss_join(mode):
+    respelled = pyproj.CRS(LAMBERT.to_wkt("WKT1_GDAL"))
+    systems = {"a": LAMBERT, "b": respelled, "c": pyproj.CRS(32631), "d": None, "e": None}
+    files = [tile(name, 100 * at, 0, crs=crs) for at, (name, crs) in enumerate(systems.items())]
+    assert grouped(files, mode) == ["a b", "c", "d e"]
+
+
+def test_repeat_flights_stay_apart_and_each_folder_stays_whole():
+    assert grouped([tile("a", 0, 0), tile("b", 3, 3)]) == ["a", "b"]
+    assert grouped([tile("a", 0, 0), tile("b", 3, 3)], "survey") == ["a b"]
+    flights = [tile(f"{year}/{x}", x, 0) for year in (2020, 2024) for x in (0, 100)]
+    assert grouped(flights) == ["2020/0 2020/100", "2024/0 2024/100"]
+
+
+def test_one_odd_file_does_not_break_up_a_survey(tmp_path):
+    survey = [tile("a", 0, 0), tile("b", 100, 0)]
+    assert grouped([*survey, tile("strays", -5000, -5000, 10_000)]) == ["a b", "strays"]
+    assert grouped([*survey, tile("fragment", 5, 5, 1)]) == ["a b", "fragment"]
+    broken = write_text(tmp_path / "broken.laz", "")
+    assert grouped([*survey, open_file(broken)]) == [str(broken), "a b"]
+
+
+@settings(derandomize=True, deadline=None, max_examples=60)
+@given(st.lists(st.tuples(st.integers(0, 20), st.integers(0, 20), st.integers(1, 15)), max_size=8))
+def test_no_group_holds_two_files_that_overlap_much_whatever_their_order(squares):
+    files = [tile(f"{index % 2}/{index}", *square) for index, square in enumerate(squares)]
+    groups = group_into_scenes(files)
+    assert groups == group_into_scenes(files[::-1])
+    assert sorted(file.path for group in groups for file in group) == sorted(file.path for file in files)
+    for group in groups:
+        cells = [
+            {(x + i, y + j) for i in range(size) for j in range(size)}
+            for x, y, size in (squares[int(file.path.name)] for file in group)
+        ]
+        assert all(len(one & two) <= min(len(one), len(two)) / 4 for one, two in combinations(cells, 2))

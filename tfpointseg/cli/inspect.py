@@ -1,0 +1,111 @@
+import shlex
+from pathlib import Path
+from statistics import median
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from tfpointseg.cli import options
+from tfpointseg.errors import UserError
+
+if TYPE_CHECKING:
+    from tfpointseg.datasets.inspection import FileSummary, Inspection
+    from tfpointseg.io import FileInfo
+
+_MIXED_SPACING_RATIO = 4
+
+
+def inspect(
+    paths: Annotated[list[Path], typer.Argument(help="Point cloud files or folders.")],
+    write_config: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write a dataset YAML for these files.")
+    ] = None,
+    units: options.Units = None,
+    columns: options.Columns = None,
+    label: options.Label = None,
+) -> None:
+    """Report what point clouds hold, and draft a dataset file for them."""
+    from tfpointseg.datasets import find_files
+    from tfpointseg.datasets.drafting import check_free, write_dataset_file
+    from tfpointseg.datasets.inspection import inspect_files
+    from tfpointseg.progress import progress_bar
+
+    if write_config:
+        check_free(write_config)
+    files = find_files(paths, reading=options.read_options(units, columns, label))
+    with progress_bar("Reading", len(files)) as update:
+        inspection = inspect_files(files, lambda file: update(advance=1, note=file.path.name))
+
+    for summary in inspection.summaries:
+        _print_file(summary)
+    if inspection.summaries:
+        _print_totals(inspection)
+    for error in inspection.damaged:
+        typer.echo(f"Unreadable: {error}", err=True)
+    if write_config:
+        write_dataset_file(write_config, inspection, paths)
+        typer.echo(
+            f"\nWrote {write_config}. Next: tfpointseg build --dataset {shlex.quote(str(write_config))}"
+        )
+    if inspection.damaged:
+        left_out = " The dataset file leaves them out." if write_config else ""
+        raise UserError(f"{len(inspection.damaged):,} of {len(files):,} files cannot be read.{left_out}")
+
+
+def _metres(length: float) -> str:
+    return f"{float(f'{length:.2g}'):g} m"
+
+
+def _frame(info: "FileInfo") -> str:
+    return (
+        f"{info.crs.name if info.crs else 'no CRS'}, {info.units if info.units_known else 'metres assumed'}"
+    )
+
+
+def _print_file(summary: "FileSummary") -> None:
+    info, path = summary.file.info, summary.file.path
+    facts = [f"{info.points:,} points"]
+    if summary.non_finite:
+        facts.append(f"{summary.non_finite:,} without a position")
+    if info.bounds is not None:
+        facts.append(" x ".join(f"{side:.1f}" for side in info.bounds[1] - info.bounds[0]) + " m")
+    if summary.spacing:
+        facts.append(f"spacing {_metres(summary.spacing)}")
+    classes = "; ".join(f"{code}: {count:,}" for code, count in sorted(summary.code_counts.items()))
+    typer.echo(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
+    typer.echo(f"  {', '.join(facts)}; {_frame(info)}")
+    typer.echo(f"  features  {', '.join(summary.varying) or 'none'}")
+    typer.echo(f"  classes   {classes or 'none'}")
+
+
+def _print_totals(inspection: "Inspection") -> None:
+    from tfpointseg.cli.tables import print_table
+    from tfpointseg.datasets.class_names import name_codes
+    from tfpointseg.datasets.scenes import group_by_crs
+
+    files, spacings, counts = inspection.files, inspection.spacings, inspection.code_counts
+    points = sum(file.info.points for file in files)
+    typer.echo(f"\nIn total: {points:,} points in {len(files):,} file{'s' * (len(files) > 1)}")
+    for group in group_by_crs(files):
+        typer.echo(f"  CRS       {_frame(group[0].info)} ({len(group):,} of {len(files):,})")
+    if not all(file.info.units_known for file in files):
+        typer.echo("            If files without a CRS are not in metres, pass --units.")
+    if spacings:
+        finest, typical, coarsest = (_metres(pick(spacings)) for pick in (min, median, max))
+        typer.echo(f"  spacing   {typical} (from {finest} to {coarsest})")
+        if max(spacings) > _MIXED_SPACING_RATIO * min(spacings):
+            typer.echo("            The densities differ widely. A model for each density does better.")
+    typer.echo(f"  features  {', '.join(inspection.usable_features) or 'none'}")
+    for name, reason in inspection.unusable_features.items():
+        typer.echo(f"            {name} is {reason}")
+    if inspection.other_fields:
+        typer.echo(f"  fields    {', '.join(inspection.other_fields)}")
+    if counts:
+        names, labelled = name_codes(counts, files), sum(counts.values())
+        print_table(
+            ["class", "code", "points", "share"],
+            (
+                [names[code], str(code), f"{count:,}", f"{count / labelled:.2%}"]
+                for code, count in counts.items()
+            ),
+        )

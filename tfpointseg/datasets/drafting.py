@@ -1,0 +1,156 @@
+"""A commented dataset YAML, drafted from an inspection."""
+
+import logging
+import os
+from collections.abc import Generator, Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+import yaml
+
+from tfpointseg.atomic import atomic_path
+from tfpointseg.datasets.class_names import name_codes, uses_asprs_codes
+from tfpointseg.datasets.finding import absolute, scans_at
+from tfpointseg.datasets.inspection import FileSummary, Inspection
+from tfpointseg.datasets.layouts import layout_of
+from tfpointseg.datasets.splitting import Choice, split_by_area, split_by_scene
+from tfpointseg.datasets.voxel_size import choose_voxel_size
+from tfpointseg.errors import FileError, UserError
+from tfpointseg.io import PointFile
+from tfpointseg.io.field_file import MISSING_CODE
+
+logger = logging.getLogger(__name__)
+
+_ASPRS_NON_CLASSES = {0, 7, 12, 18}  # never classified, noise and overlap say nothing about the object
+_ASPRS_UNCLASSIFIED = 1
+_FEWEST_POINTS_OF_A_CLASS = 50
+
+
+def check_free(path: Path) -> None:
+    if path.exists():
+        raise FileError(path, "exists and may hold your edits. Delete it, or choose another name.")
+
+
+def write_dataset_file(path: Path, inspection: Inspection, inputs: Sequence[Path]) -> None:
+    """Writes a dataset file over the labelled, readable files of an inspection of `inputs`."""
+    check_free(path)
+    path = absolute(path)
+    labelled = Inspection([summary for summary in inspection.summaries if _is_labelled(summary)], [])
+    if not labelled.summaries:
+        raise UserError(
+            "No readable file is labelled, so there is nothing to train on. If the classes are in an unusual "
+            "field or column, name it with --label or --columns."
+        )
+    if unlabelled := len(inspection.summaries) - len(labelled.summaries):
+        logger.warning("Leaving out %d of the files, which are not labelled.", unlabelled)
+    text = "\n".join(_draft(path, labelled, inputs)) + "\n"
+    with atomic_path(path) as partial:
+        partial.write_text(text, encoding="utf-8")
+
+
+def _is_labelled(summary: FileSummary) -> bool:
+    blank = {*_ASPRS_NON_CLASSES, _ASPRS_UNCLASSIFIED} if uses_asprs_codes([summary.file]) else {MISSING_CODE}
+    return bool(len(summary.sample)) and not set(summary.code_counts) <= blank
+
+
+def _inline(value: object) -> str:
+    """YAML in flow style, quoted where it must be."""
+    return yaml.safe_dump([value], default_flow_style=True, allow_unicode=True, width=float("inf"))[1:-2]
+
+
+def _comment(text: str) -> str:
+    return "# " + "".join(letter if letter.isprintable() else "?" for letter in text)
+
+
+def _draft(path: Path, inspection: Inspection, inputs: Sequence[Path]) -> Iterator[str]:
+    files, counts = inspection.files, inspection.code_counts
+    layout = layout_of(files)
+    if not inspection.spacings:
+        raise UserError("No labelled file has 1,000 distinct points, which is too little to train on.")
+    names = name_codes(counts, files)
+    ignored = {MISSING_CODE} & set(counts) | (_ASPRS_NON_CLASSES if uses_asprs_codes(files) else set())
+    codes = [
+        code for code, count in counts.items() if code not in ignored and count >= _FEWEST_POINTS_OF_A_CLASS
+    ]
+    if layout:
+        codes = [code for code in counts if any(code in own for own in layout.schema.classes.values())]
+    if len(codes) < 2:
+        raise UserError(
+            f"Training needs two classes of {_FEWEST_POINTS_OF_A_CLASS} points or more, but the files have "
+            f"{len(codes)}. If another field holds the class, name it with --label."
+        )
+
+    yield "# A dataset for `tfpointseg build --dataset THIS_FILE`. Paths start from this file's folder."
+    yield f"name: {_inline(path.parent.name if path.stem == 'dataset' else path.stem)}"
+    if layout:
+        yield f"layout: {layout.schema.layout}  # gives the classes and features"
+    yield "\nsplits:"
+    choice = yield from _split_lines(
+        inspection, codes, inputs, path.parent, by_scene=bool(layout) and len(files) > 1
+    )
+    if lopsided := ", ".join(names[code] for code in np.array(codes)[~choice.on_both_sides].tolist()):
+        logger.warning("These classes lie in too few places to be in both splits: %s.", lopsided)
+
+    if reading := files[0].options.model_dump(mode="json", exclude_defaults=True):
+        yield "\n# How to read the files."
+        yield from (f"{key}: {_inline(value)}" for key, value in reading.items())
+    if not layout:
+        yield from _feature_lines(inspection)
+        yield "\n# Each class with its codes in the files. Predictions carry the first code."
+        yield "# Rename freely, or merge classes like this:  vegetation: [5, 3, 4]"
+        yield "classes:"
+        for code, share in zip(codes, choice.shares, strict=True):
+            yield f"  {names[code]}: [{code}]  # {counts[code]:,} points, about {share:.0%} of them in val"
+        yield "\n# Codes that are neither learned nor scored. A code that is listed nowhere stops the build."
+        for code in sorted(set(counts) - set(codes)):
+            yield f"#   {code}: {names[code]}, {counts[code]:,} points" + (
+                "" if code in ignored else " (too few)"
+            )
+        yield f"ignore: {sorted(ignored | set(counts) - set(codes))}"
+    yield "\n# The finest detail that the model sees, in metres. By default it follows the point spacing."
+    yield f"# voxel_size: {choose_voxel_size(inspection.spacings, layout.schema if layout else None)}"
+
+
+def _split_lines(
+    inspection: Inspection, codes: list[int], inputs: Sequence[Path], base: Path, by_scene: bool
+) -> Generator[str, None, Choice]:
+    files = inspection.files
+    if by_scene:
+        choice = split_by_scene(inspection.summaries, codes)
+        held_out = set(choice.parts.tolist())
+        yield from _path_lines(
+            "train", [it for at, it in enumerate(files) if at not in held_out], inputs, base
+        )
+        yield from _path_lines("val", [files[at] for at in choice.parts], inputs, base)
+        return choice
+    areas, choice = split_by_area(inspection.summaries, codes)
+    yield from _path_lines("train", files, inputs, base)
+    yield "\n# Points in these rectangles are held out for scoring: [x min, y min, x max, y max], in metres."
+    yield "# To hold out whole files instead, delete them and add `val:` under `splits`."
+    yield "val_areas:"
+    yield from (f"  - {list(rectangle)}" for rectangle in areas.val)
+    return choice
+
+
+def _path_lines(split: str, files: Sequence[PointFile], inputs: Sequence[Path], base: Path) -> Iterator[str]:
+    """Names a folder where all of its scans belong to the split, and otherwise each file."""
+    remaining = {file.path for file in files}
+    folders = []
+    for folder in filter(Path.is_dir, map(absolute, inputs)):
+        if (scans := set(scans_at(folder))) <= remaining:
+            folders.append(folder)
+            remaining -= scans
+    yield f"  {split}:"
+    for path in [*folders, *sorted(remaining)]:
+        shared = Path(os.path.commonpath([path, base]))
+        name = path if shared == shared.parent else Path(os.path.relpath(path, base))
+        yield f"    - {_inline(name.as_posix())}"
+
+
+def _feature_lines(inspection: Inspection) -> Iterator[str]:
+    yield "\n# What the model sees besides shape. Files to be labelled need these too."
+    for name, reason in inspection.unusable_features.items():
+        yield _comment(f"Left out: {name} is {reason}.")
+    if inspection.other_fields:
+        yield _comment(f"Also in every file: {', '.join(inspection.other_fields)}.")
+    yield f"features: {_inline(inspection.usable_features)}"
