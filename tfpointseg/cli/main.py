@@ -7,6 +7,7 @@ import typer
 
 from tfpointseg.cli.build import build
 from tfpointseg.cli.evaluate import evaluate
+from tfpointseg.cli.export import export
 from tfpointseg.cli.predict import predict
 from tfpointseg.cli.train import train
 from tfpointseg.errors import UserError
@@ -19,7 +20,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})(build)
-for command in (train, evaluate, predict):
+for command in (train, evaluate, predict, export):
     app.command()(command)
 
 
