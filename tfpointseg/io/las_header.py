@@ -195,19 +195,32 @@ def _laz_chunks(header: LasHeader, stream: BinaryIO, points_end: int) -> list[tu
     if not start + 8 <= table <= points_end - 8 or not 0 <= integer(table + 4, 4) <= table - start:
         raise damaged(path, "it is cut short: the table that ends a LAZ file is missing")
     stream.seek(start)
-    chunks = [(points, length) for points, length in lazrs.read_chunk_table(stream, laszip) if length]
+    chunks = lazrs.read_chunk_table(stream, laszip)
     if sum(length for _, length in chunks) > table - start - 8:
         raise damaged(path, "its chunk table claims more than it holds")
+    chunks = [chunk for chunk in chunks if chunk[1] > record_size]
     if chunks and not laszip.uses_variable_size_chunks():
-        earlier = sum(points for points, _ in chunks[:-1])
+        # The table gives the last chunk, too, the full number of points.
+        length = chunks.pop()[1]
+        last_start = start + 8 + sum(length for _, length in chunks)
         if compressor_of(payloads[0]) == LAYERED:
-            last_start = start + 8 + sum(length for _, length in chunks[:-1])
-            last = integer(last_start + record_size, 4) if chunks[-1][1] > record_size else 0
-        else:  # Older chunks do not count their points; a false count fails when the last one is decoded.
-            last = min(max(claimed - earlier, 1), laszip.chunk_size())
-        chunks[-1] = (last, chunks[-1][1])
-        if last == 0:
-            chunks.pop()
-    if claimed or compressor_of(payloads[0]) == LAYERED or len(chunks) != 1 or chunks[0][1] >= record_size:
-        check_point_count(path, claimed, sum(points for points, _ in chunks))
-    return chunks if claimed else []
+            last = integer(last_start + record_size, 4)
+        else:
+            last = min(max(claimed - len(chunks) * laszip.chunk_size(), 1), laszip.chunk_size())
+            # These chunks do not count their points. Decoding one is worth it if the header contradicts itself.
+            if claimed != header.parsed.number_of_points_by_return.sum():
+                data = header.read(last_start, last_start + length)
+                if not _decodes(data, payloads[0], last) or _decodes(data[:-8], payloads[0], last):
+                    raise damaged(path, f"its header claims {claimed:,} points, which is not what it holds")
+        chunks.append((last, length))
+    check_point_count(path, claimed, sum(points for points, _ in chunks))
+    return chunks
+
+
+def _decodes(chunk: bytes, laszip: bytes, points: int) -> bool:
+    records = np.empty(points * lazrs.LazVlr(laszip).item_size(), np.uint8)
+    try:
+        lazrs.decompress_points_with_chunk_table(chunk, laszip, records, [(points, len(chunk))])
+    except lazrs.LazrsError:
+        return False
+    return True

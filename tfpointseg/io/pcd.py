@@ -42,8 +42,8 @@ class PcdFile(RowFile):
         entries = {_keyword(line): line.decode(errors="replace").split()[1:] for line in self._header}
         try:
             record, encoding = _record(entries), entries["DATA"][0].lower()
-            count = int(entries["POINTS"][0])
-        except (ValueError, LookupError, TypeError) as error:
+            count = int(np.uint64(entries["POINTS"][0]))
+        except (ValueError, LookupError, TypeError, OverflowError) as error:
             raise damaged(self.path, f"its header is not valid ({type(error).__name__}: {error})") from error
         start = sum(map(len, self._header))
         available = self.path.stat().st_size - start
@@ -57,7 +57,9 @@ class PcdFile(RowFile):
             numeric = tuple(scalar_dtypes(record).items())
             return TextRows(self.path, start, len(self._header) + 1, names, len(names), numeric, count=count)
         if encoding == "binary":
-            padded = 0 <= available - count * record.itemsize <= _PAGE_BYTES
+            padded = count * record.itemsize <= available and self._is_padding(
+                start + count * record.itemsize
+            )
             check_point_count(self.path, count, count if padded else available // record.itemsize)
             return BinaryRows(self.path, start, count, record)
         if encoding == "binary_compressed":
@@ -65,6 +67,10 @@ class PcdFile(RowFile):
             rows.check(available)
             return rows
         raise damaged(self.path, f"its header names an unknown encoding, {encoding!r}")
+
+    def _is_padding(self, start: int) -> bool:
+        with opened(self.path, start) as stream:
+            return not stream.read(_PAGE_BYTES).strip(b"\0\r\n")
 
     @property
     def rows(self) -> Rows:

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from tfpointseg.errors import FileError
-from tfpointseg.io.fields import AXES, COLOURS, Fields
+from tfpointseg.io.fields import AXES, COLOURS, Fields, role_of
 from tfpointseg.io.options import ReadOptions
 
 NAMING_ADVICE = (
@@ -29,7 +29,7 @@ def name_columns(
     if names:
         return names
     if declared:
-        cause = f"has {width} columns, but {len(declared)} are declared ({', '.join(declared)})."
+        cause = f"has {width} columns that do not match the {len(declared)} declared ({', '.join(declared)})."
     else:
         cause = f"has {width} columns and no header that names x, y and z, so their meaning is ambiguous."
     raise FileError(path, cause + NAMING_ADVICE)
@@ -38,7 +38,9 @@ def name_columns(
 def _declared(columns: tuple[str, ...], sample: np.ndarray, label: str | None) -> tuple[str, ...] | None:
     spare = sample.shape[1] - len(columns)
     if spare == 0:
-        return columns
+        colours = sample[:, [role_of(name) in COLOURS for name in columns]]
+        # PTS has a signed intensity where other files have red.
+        return None if (colours < 0).any() else columns
     fields = Fields.among(columns, label)
     if fields.label is None:
         return None

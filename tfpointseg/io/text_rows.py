@@ -17,7 +17,7 @@ from pyarrow import csv
 
 from tfpointseg.errors import FileError
 from tfpointseg.io.batches import Columns, LabelQueue, rebatch_columns
-from tfpointseg.io.damage import check_point_count
+from tfpointseg.io.damage import check_point_count, opened
 from tfpointseg.io.field_file import Edit
 from tfpointseg.io.text_lines import Lines, read_lines, single_spaced
 
@@ -121,10 +121,10 @@ class TextRows:
 
     def _cached(self) -> list[Columns] | None:
         """All numeric columns of a small file, which would otherwise be parsed for each pass over it."""
-        status = self.path.stat()
-        if status.st_size > SMALL_FILE_BYTES:
-            return None
-        key = (self, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+        with opened(self.path) as stream:
+            if self.path.stat().st_size > SMALL_FILE_BYTES:
+                return None
+            key = (self, hash(stream.read()))
         blocks = _parsed.get(key)
         if blocks is None:
             # A fault may lie in a column that nobody asks for; reading the wanted ones reports the rest.

@@ -1,0 +1,192 @@
+import io
+import struct
+from pathlib import Path
+
+import laspy
+import lazrs
+import numpy as np
+import pytest
+from laspy.vlrs.vlrlist import VLRList
+from numpy.testing import assert_allclose, assert_array_equal
+
+from tests.io.helpers import label, patched, random_las, read, saved
+from tfpointseg.errors import FileError
+from tfpointseg.io import ReadOptions, open_file
+
+VERSIONS = [("1.1", 0), ("1.1", 1), ("1.2", 2), ("1.2", 3), ("1.3", 4), ("1.3", 5), ("1.4", 3)]
+VERSIONS += [("1.4", point_format) for point_format in range(6, 11)]
+both_suffixes = pytest.mark.parametrize("suffix", [".las", ".laz"])
+LEGACY_COUNT, BOUNDS, COUNT = 107, 179, 247
+
+
+def assert_same_but(before, after, *changed):
+    for name in set(before.point_format.dimension_names) - set(changed):
+        assert_array_equal(after[name], before[name], name)
+
+
+@both_suffixes
+@pytest.mark.parametrize(("version", "point_format"), VERSIONS)
+def test_every_version_reads_as_laspy_reads_it(tmp_path, version, point_format, suffix):
+    las = random_las(300, point_format, version)
+    chunk = read(saved(las, tmp_path / f"a{suffix}"), ["number_of_returns", "intensity"], size=70)
+    assert_array_equal(chunk.xyz, las.xyz)
+    assert_array_equal(chunk.features, np.column_stack([las.number_of_returns, las.intensity]))
+    assert_array_equal(chunk.codes, las.classification)
+    assert_array_equal(chunk.withheld, las.withheld)
+
+
+@both_suffixes
+@pytest.mark.parametrize(("version", "point_format"), VERSIONS)
+def test_a_copy_is_the_file_that_laspy_writes_with_those_classes(tmp_path, version, point_format, suffix):
+    las = random_las(300, point_format, version)
+    las.vlrs.append(laspy.VLR("office", 7, "notes", b"\x00\xffkept"))
+    if version == "1.4":
+        las.evlrs = VLRList([laspy.VLR("office", 8, "long notes", b"x" * 70_000)])
+    path = saved(las, tmp_path / f"a{suffix}")
+    las.classification = codes = np.arange(300) % 31
+    assert label(path, codes, size=70).read_bytes() == saved(las, tmp_path / f"b{suffix}").read_bytes()
+
+
+@pytest.mark.parametrize("period", [1, 200])
+def test_splicing_spans_chunks_and_scanner_channels(tmp_path, monkeypatch, period):
+    monkeypatch.setattr("tfpointseg.io.laz_splice.CHUNK_SIZE", 60_000)
+    las = random_las(100_001, 7, extra=[laspy.ExtraBytesParams("echo", "u2")])
+    path = saved(las, tmp_path / "a.laz")
+    las.classification = codes = np.arange(100_001) // 3 % period + 2
+    output = label(path, codes, size=33_333)
+    assert_same_but(las, laspy.read(output))
+
+
+def test_copc_comes_out_as_plain_laz(tmp_path):
+    las = random_las(300, 7)
+    laszip = lazrs.LazVlr.new_for_compression(7, 0, True)
+    las.vlrs.extend(
+        [laspy.VLR("copc", 1, "", bytes(160)), laspy.VLR("laszip encoded", 22204, "", laszip.record_data())]
+    )
+    las.update_header()
+    header, stream = las.header, io.BytesIO()
+    header.are_points_compressed = True
+    header.write_to(stream)
+    compressor = lazrs.ParLasZipCompressor(stream, laszip)
+    compressor.compress_chunks([part.view(np.uint8) for part in np.split(las.points.array, [1, 120])])
+    compressor.done()
+    header.start_of_first_evlr, header.number_of_evlrs = stream.tell(), 2
+    VLRList([laspy.VLR("copc", 1000, "", bytes(32)), laspy.VLR("office", 8, "", b"kept")]).write_to(
+        stream, True
+    )
+    stream.seek(0)
+    header.write_to(stream)
+    (path := tmp_path / "a.copc.laz").write_bytes(stream.getvalue())
+
+    assert_array_equal(read(path).xyz, las.xyz)
+    for confidence in (None, np.ones(300)):
+        output = label(path, np.arange(300) % 9, confidence)
+        copy = laspy.read(output)
+        assert output.name == "a.laz"
+        assert "copc" not in [vlr.user_id for vlr in copy.vlrs]
+        assert [vlr.record_data for vlr in copy.evlrs] == [b"kept"]
+        assert_array_equal(copy.classification, np.arange(300) % 9)
+        assert_same_but(las, copy, "classification")
+
+
+@both_suffixes
+def test_extra_bytes_serve_as_features_and_as_the_class(tmp_path, suffix):
+    amplitude = laspy.ExtraBytesParams("Amplitude", "i2", scales=[0.01], offsets=[5])
+    las = random_las(extra=[amplitude, laspy.ExtraBytesParams("truth", "u2")])
+    path = saved(las, tmp_path / f"a{suffix}")
+    chunk = read(path, ["amplitude"], label="truth")
+    assert_allclose(chunk.features[:, 0], las.Amplitude, rtol=1e-6)
+    assert_array_equal(chunk.codes, las.truth)
+
+    copy = laspy.read(label(path, np.full(300, 1203), label="truth"))
+    assert_array_equal(copy.truth, 1203)
+    assert_same_but(las, copy, "truth")
+    assert open_file(path).always_kept_codes == {7, 18}
+    assert not open_file(path, ReadOptions(label="truth")).always_kept_codes
+
+
+def test_a_file_without_the_named_class_field_is_unlabelled_and_gets_a_classification(tmp_path):
+    path = saved(random_las(), tmp_path / "a.laz")
+    assert read(path, label="truth").codes is None
+    assert_array_equal(laspy.read(label(path, np.full(300, 6), label="truth")).classification, 6)
+
+
+@both_suffixes
+@pytest.mark.parametrize(("version", "point_format"), [("1.2", 3), ("1.4", 6)])
+def test_confidence_is_a_new_field_that_replaces_none(tmp_path, version, point_format, suffix):
+    las = random_las(300, point_format, version, extra=[laspy.ExtraBytesParams("confidence", "u1")])
+    sure = np.linspace(0, 1, 300, dtype=np.float32)
+    copy = laspy.read(label(saved(las, tmp_path / f"a{suffix}"), np.full(300, 2), sure, size=70))
+    assert_array_equal(copy.confidence_2, sure)
+    assert_array_equal(copy.classification, 2)
+    assert_same_but(las, copy, "classification")
+
+
+def test_confidence_follows_extra_bytes_that_nothing_describes(tmp_path):
+    las = random_las(extra=[laspy.ExtraBytesParams("private", "9u1")])
+    las.vlrs.extract("ExtraBytesVlr")
+    copy = laspy.read(label(saved(las, tmp_path / "a.las"), np.full(300, 2), np.full(300, 0.25)))
+    assert_array_equal(copy.confidence, 0.25)
+    assert_array_equal(np.column_stack([copy.undescribed_0, copy.undescribed_7]), las.private)
+
+
+def test_the_waveform_record_is_still_found_when_the_points_grow(tmp_path):
+    path = saved(random_las(300, 4, "1.3"), tmp_path / "a.las")
+    record = struct.pack("<2s16sHQ32s", b"", b"LASF_Spec", 65535, 5, b"") + b"waves"
+    end = path.stat().st_size
+    patched(patched(patched(path, 6, b"\x02"), 227, struct.pack("<Q", end)), end, record)
+    copy = label(path, np.full(300, 2), np.ones(300)).read_bytes()
+    assert copy[struct.unpack_from("<Q", copy, 227)[0] :] == record
+
+
+@pytest.mark.parametrize("factor", [1, 256, 257])
+def test_colour_is_the_same_at_any_depth_even_in_a_dark_chunk(tmp_path, factor):
+    las, shades = random_las(256, 7), np.arange(256)
+    las.red, las.green, las.blue = shades * factor, shades // 2 * factor, shades * 0
+    chunk = read(saved(las, tmp_path / "a.laz"), ["red", "green", "blue"], size=1)
+    assert_allclose(chunk.features, np.column_stack([shades, shades // 2, shades * 0]) / 255, atol=1e-7)
+
+
+@pytest.mark.parametrize(
+    ("point_format", "highest", "advice"), [(3, 31, "point format 6"), (6, 255, "0 to 255")]
+)
+def test_a_code_that_the_format_cannot_hold_is_refused_not_wrapped(tmp_path, point_format, highest, advice):
+    path = saved(random_las(300, point_format), tmp_path / "a.laz")
+    open_file(path).check_codes([0, highest])
+    for code in (-1, highest + 1):
+        with pytest.raises(FileError, match=f"code {code}:.*{advice}"):
+            open_file(path).check_codes([2, code])
+        with pytest.raises(FileError, match="cannot hold"):
+            label(path, np.full(300, code))
+    assert not list((tmp_path / "out").iterdir())
+
+
+@both_suffixes
+@pytest.mark.parametrize(("version", "point_format"), [("1.2", 3), ("1.4", 6)])
+@pytest.mark.parametrize("claimed", [0, 250, 320, 4_000_000_000])
+def test_a_false_point_count_is_refused_at_once(tmp_path, version, point_format, claimed, suffix):
+    path = saved(random_las(300, point_format, version), tmp_path / f"a{suffix}")
+    patched(path, COUNT if version == "1.4" else LEGACY_COUNT, struct.pack("<I", claimed))
+    with pytest.raises(FileError, match=f"claims {claimed:,} points"):
+        _ = open_file(path).info
+
+
+def test_a_false_number_of_records_is_refused_at_once(tmp_path):
+    path = patched(saved(random_las(), tmp_path / "a.las"), 100, struct.pack("<I", 4_000_000_000))
+    with pytest.raises(FileError, match="variable-length records"):
+        _ = open_file(path).info
+
+
+@pytest.mark.parametrize("bounds", [(0,) * 6, (1, 0) * 3, (np.nan,) * 6])
+def test_stale_bounds_lose_no_points(tmp_path, bounds):
+    las = random_las()
+    path = patched(saved(las, tmp_path / "a.laz"), BOUNDS, struct.pack("<6d", *bounds))
+    assert_array_equal(read(path).xyz, las.xyz)
+    assert len(laspy.read(label(path, np.full(300, 2)))) == 300
+    if bounds[0] != 1:
+        assert_array_equal(open_file(path).info.bounds, [las.xyz.min(axis=0), las.xyz.max(axis=0)])
+
+
+def test_only_copc_changes_its_name():
+    for name, expected in [("t/a.b.COPC.LAZ", "t/a.b.LAZ"), ("t/copc.laz", "t/copc.laz")]:
+        assert open_file(name).output_name(Path(name)) == Path(expected)
