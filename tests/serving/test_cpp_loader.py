@@ -11,6 +11,7 @@ from tensorflow.core.framework.tensor_pb2 import TensorProto
 from tests.serving.cases import CODES, SPEC, assert_same_labels, scene
 from tfpointseg.inference.window_labeller import LocalLabeller
 from tfpointseg.models import MODELS
+from tfpointseg.ops import library
 from tfpointseg.ops.dispatch import stock_requested
 from tfpointseg.serving import export
 from tfpointseg.serving.protocol import Description
@@ -76,6 +77,11 @@ def test_inputs_of_the_wrong_shape_are_refused(run_in_cpp, exported):
 
 
 @pytest.mark.skipif(stock_requested(), reason="TFPOINTSEG_OPS=stock")
-def test_this_check_would_notice_a_custom_op(run_in_cpp, model, tmp_path):
-    (error,) = run_in_cpp(export(model, tmp_path, native_ops=True), [scene(100)])
+def test_a_native_export_runs_only_with_the_ops_linked_in(run_in_cpp, model, tmp_path, monkeypatch):
+    folder, window = export(model, tmp_path, native_ops=True), scene(2000)
+    (error,) = run_in_cpp(folder, [window])
     assert "Op type not registered 'Pointseg" in error
+    monkeypatch.setenv("LD_PRELOAD", str(library.PATH))
+    monkeypatch.setenv("LD_LIBRARY_PATH", tf.sysconfig.get_lib())
+    (answer,) = run_in_cpp(folder, [window])
+    assert_same_labels(answer["classes"], LocalLabeller(model)(*window)[0])
