@@ -47,14 +47,15 @@ def test_a_copy_is_the_file_that_laspy_writes_with_those_classes(tmp_path, versi
     assert label(path, codes, size=70).read_bytes() == saved(las, tmp_path / f"b{suffix}").read_bytes()
 
 
-@pytest.mark.parametrize("period", [1, 200])
-def test_splicing_spans_chunks_and_scanner_channels(tmp_path, monkeypatch, period):
+@pytest.mark.parametrize(("point_format", "period"), [(6, 1), (6, 200), (7, 200), (8, 9), (9, 9), (10, 9)])
+def test_splicing_spans_chunks_and_scanner_channels(tmp_path, monkeypatch, point_format, period):
     monkeypatch.setattr("tfpointseg.io.laz_splice.CHUNK_SIZE", 60_000)
-    las = random_las(100_001, 7, extra=[laspy.ExtraBytesParams("echo", "u2")])
+    las = random_las(50_001, point_format, extra=[laspy.ExtraBytesParams("echo", "u2")])
     path = saved(las, tmp_path / "a.laz")
-    las.classification = codes = np.arange(100_001) // 3 % period + 2
-    output = label(path, codes, size=33_333)
-    assert_same_but(las, laspy.read(output))
+    before, codes = laspy.read(path), np.arange(50_001) // 3 % period + 2
+    after = laspy.read(label(path, codes, size=33_333))
+    assert_array_equal(after.classification, codes)
+    assert_same_but(before, after, "classification")
 
 
 def test_copc_comes_out_as_plain_laz(tmp_path):

@@ -44,7 +44,7 @@ def test_only_the_class_changes_or_is_added(tmp_path, encoding, name):
     ],
 )
 def test_packed_colour_is_unpacked_past_padding(tmp_path, body):
-    header = b"FIELDS x y z _ rgb\nSIZE 4 4 4 1 4\nTYPE F F F U F\nCOUNT 1 1 1 2 1\nPOINTS 1\nDATA "
+    header = b"FIELDS x y z _ rgb\nSIZE 4 4 4 1 4\nTYPE F F F U F\nCOUNT 1 1 1 2 1\nWIDTH 1\nPOINTS 1\nDATA "
     (path := tmp_path / "a.pcd").write_bytes(header + body)
     chunk = read(label(path, [4]), ["red", "green", "blue"])
     assert_allclose(chunk.features * 255, [[255, 128, 0]], atol=1e-4)

@@ -32,6 +32,7 @@ UNLABELLED = {
     "bare": (" ", "1.5 -2 30{0}\n4 5.25 6{1}"),
     "trailing space": (" ", "1.5\t\t-2 30{0} \r\n4\t\t5.25 6{1} \r\n"),
     "trailing comma": (",", "\ufeff1.5,-2,30{0},\n4,5.25,6{1},\n"),
+    "spreadsheet title": (",", "Quay wall,,\n,,\n1.5,-2,30{0}\n4,5.25,6{1}\n"),
     "title": ("\t", "Quay wall\n\n1.5\t-2\t30{0}\n4\t5.25\t6{1}\n"),
     "header": (";", "x;y;z;note{2}\r\n1.5;-2;30;{0}\r\n4;5.25;6;kerb{1}\r\n"),
     "two scans": (" ", "1\n1.5 -2 30 -7 1 2 3{0}\n1\n4 5.25 6 9 1 2 3{1}\n"),

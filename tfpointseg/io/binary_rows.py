@@ -36,13 +36,9 @@ class BinaryRows:
                 yield {name: records[name] for name in names}
 
     def copy(self, output: BinaryIO, edit: Edit, labels: LabelQueue) -> None:
-        added = {name: dtype.newbyteorder(self.byte_order) for name, dtype in edit.added.items()}  # type: ignore[arg-type]
         with opened(self.path, self.start) as stream:
             for records in self._records(stream, max(1, COPY_BYTES // self.record.itemsize)):
-                records = widened(records, added)
-                for name, values in edit.values(labels.take(len(records))).items():
-                    records[name] = values
-                output.write(records.view(np.uint8).data)
+                output.write(edited(records, edit, labels, self.byte_order).view(np.uint8).data)
             shutil.copyfileobj(stream, output)
 
     def _records(self, stream: BinaryIO, size: int) -> Iterator[np.ndarray]:
@@ -56,6 +52,16 @@ class BinaryRows:
 
 def scalar_dtypes(record: np.dtype) -> dict[str, np.dtype]:
     return {name: record[name] for name in record.names or () if record[name].kind in "iuf"}
+
+
+def edited(records: np.ndarray, edit: Edit, labels: LabelQueue, byte_order: str = "<") -> np.ndarray:
+    """The records with their labels. They are changed in place unless a field is added."""
+    records = widened(
+        records, {name: np.dtype(byte_order + dtype.str[1:]) for name, dtype in edit.added.items()}
+    )
+    for name, values in edit.values(labels.take(len(records))).items():
+        records[name] = values
+    return records
 
 
 def widened(records: np.ndarray, added: dict[str, np.dtype]) -> np.ndarray:

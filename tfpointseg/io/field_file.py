@@ -108,9 +108,10 @@ class FieldFile(PointFile):
 
     def chunks(self, features: Sequence[str] = (), size: int = CHUNK_SIZE) -> Iterator[Chunk]:
         if missing := self.missing_features(features):
+            present = ", ".join(self.fields.features) or "only coordinates"
             raise FileError(
                 self.path,
-                f"has no {', '.join(missing)} (it has: {', '.join(self.fields.features) or 'only coordinates'}). "
+                f"has no {', '.join(missing)} (it has: {present}). "
                 f"Export it with that, or use a model trained without it.{self.naming_advice}",
             )
         sources = [self.fields.feature(feature) or "" for feature in features]
@@ -129,7 +130,7 @@ class FieldFile(PointFile):
         """The lowest and highest code that the labelled copy can hold."""
         dtype = self.dtypes[self.fields.label] if self.fields.label else CLASS_DTYPE
         if dtype.kind == "f":
-            exact = 2 ** (np.finfo(dtype).nmant + 1)
+            exact = 2 ** (np.finfo(dtype.str).nmant + 1)
             return -exact, exact
         return np.iinfo(dtype).min, np.iinfo(dtype).max
 
@@ -141,7 +142,7 @@ class FieldFile(PointFile):
         if unfit := sorted({int(code) for code in codes if not low <= code <= high}):
             raise FileError(
                 self.path,
-                f"cannot hold class code {', '.join(map(str, unfit))}: its class field takes {low} to {high}. "
+                f"cannot hold class code {', '.join(map(str, unfit))}: its field takes {low} to {high}. "
                 + self.code_advice(),
             )
 

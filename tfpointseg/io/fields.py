@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 AXES = ("x", "y", "z")
 COLOURS = ("red", "green", "blue")
+RETURNS = ("return_number", "number_of_returns")
 
 # Where a file has several spellings of one role, the earliest wins: NPM3D's `label` is an instance number.
 _SPELLINGS = {

@@ -106,7 +106,7 @@ class LasFile(FieldFile):
 
     def code_advice(self) -> str:
         if self.code_range() == (0, 31):
-            return "Convert it to LAS 1.4 with point format 6 or later, which takes 0 to 255, or use other codes."
+            return "Convert it to LAS 1.4, point format 6 or later (0 to 255), or use other codes."
         return "Give the classes codes in that range."
 
     def output_name(self, relative: Path) -> Path:

@@ -207,7 +207,7 @@ def _laz_chunks(header: LasHeader, stream: BinaryIO, points_end: int) -> list[tu
             last = integer(last_start + record_size, 4)
         else:
             last = min(max(claimed - len(chunks) * laszip.chunk_size(), 1), laszip.chunk_size())
-            # These chunks do not count their points. Decoding one is worth it if the header contradicts itself.
+            # These chunks do not count their points. A header that contradicts itself earns a check.
             if claimed != header.parsed.number_of_points_by_return.sum():
                 data = header.read(last_start, last_start + length)
                 if not _decodes(data, payloads[0], last) or _decodes(data[:-8], payloads[0], last):

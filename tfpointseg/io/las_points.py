@@ -24,7 +24,7 @@ _LAYER_OF_FIELD = {
 def read_points(
     header: LasHeader, size: int, names: Sequence[str] | None = None
 ) -> Iterator[laspy.PackedPointRecord]:
-    """Yields `size` records at a time. In LAZ formats 6 to 10, fields other than `names` may be left undecoded."""
+    """Yields `size` records at a time. In LAZ formats 6 to 10, only `names` are sure to be decoded."""
     count, dtype = header.parsed.point_count, header.point_format.dtype()
     if count == 0:
         return

@@ -102,14 +102,10 @@ class PlyFile(RowFile):
         if header.byte_order == "=":
             from tfpointseg.io.text_rows import TextRows
 
-            if 2 * len(dtypes) * vertices.count > available + 1:
-                raise damaged(self.path, f"its header claims {vertices.count:,} points, so it is cut short")
             first_line = len(header.lines) + sum(element.count for element in before) + 1
-            names = tuple(vertices.properties)
-            return start, TextRows(
-                self.path, start, first_line, names, len(names), tuple(dtypes),
-                count=vertices.count, more_follows=more_follows,
-            )  # fmt: skip
+            return start, TextRows.declared(
+                self.path, start, first_line, dict(dtypes), vertices.count, more_follows
+            )
         record = np.dtype(dtypes)
         held = max(0, available) // record.itemsize
         check_point_count(self.path, vertices.count, min(held, vertices.count) if more_follows else held)

@@ -105,7 +105,7 @@ class PointFile(ABC):
         """Yields every row in order, `size` at a time. Only the last chunk is shorter, and none is empty."""
 
     def missing_features(self, features: Sequence[str]) -> list[str]:
-        """Those of `features` that `chunks` would refuse. Formats accept other spellings than `info` lists."""
+        """Those of `features` that `chunks` would refuse. It accepts other spellings than `info`'s."""
         return [feature for feature in features if feature not in self.info.features]
 
     def check_codes(self, codes: Iterable[int]) -> None:  # noqa: B027

@@ -18,7 +18,7 @@ class TextFile(RowFile):
     """One point a line. A labelled copy keeps every byte but those of the class.
 
     Args:
-        skip_damaged_lines: Leave out, with a warning, lines that hold a control byte. Otherwise one is an error.
+        skip_damaged_lines: Leave out lines that hold a control byte, with a warning in place of an error.
     """
 
     naming_advice = NAMING_ADVICE

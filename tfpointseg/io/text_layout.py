@@ -50,7 +50,8 @@ def read_layout(path: Path, options: ReadOptions, skip_damaged_lines: bool) -> T
         titles_end = next((index for index in filled if _numbers(lines[index], delimiter) >= 2), 0)
         if titles := [index for index in sound if index < titles_end]:
             first = titles[-1] + 1
-            if len(_split(lines[titles[-1]], delimiter)) == len(_split(lines[titles_end], delimiter)):
+            title, row = (_split(lines[index], delimiter) for index in (titles[-1], titles_end))
+            if sum(map(bool, title)) == sum(map(bool, row)):
                 header = titles[-1]
     sample = [_split(lines[index], delimiter) for index in sound if index >= first][:SAMPLE_ROWS]
     first_row = next((index for index in filled if index >= first), len(lines))
@@ -114,7 +115,7 @@ def _check_names(path: Path, names: list[str], options: ReadOptions) -> tuple[st
 
 
 def _find_header(lines: list[str], sound: list[int]) -> tuple[int, str] | None:
-    """The line that names the axes, and its delimiter. It may be a comment, as CloudCompare and NumPy write."""
+    """The line that names the axes, and its delimiter. CloudCompare and NumPy write it as a comment."""
     found = None
     for index, line in enumerate(lines[: sound[:SAMPLE_ROWS][-1] + 1] if sound else lines):
         if re.match(r"\s*[-+.\d]", line):

@@ -51,7 +51,7 @@ class Lines:
         return self.octets if len(rows) == len(self) else _content(self.array.take(rows))
 
     def cells(self, rows: np.ndarray, delimiter: str, width: int) -> tuple[np.ndarray, np.ndarray] | None:
-        """Where the cells of these lines start and end, `[rows, width]` each; None unless all have `width`."""
+        """Where these lines' cells start and end, `[rows, width]` each; None unless all have `width`."""
         data = self.octets
         line_ends = (data == LF) | (data == CR)
         breaks = (data == SPACE) | (data == TAB) if delimiter == " " else data == ord(delimiter)
@@ -89,7 +89,7 @@ class Lines:
         return starts, ends
 
     def replaced(self, edits: list[tuple[np.ndarray, np.ndarray, pa.Array]]) -> np.ndarray:
-        """The bytes with spans replaced. An edit holds a start, an end and a text for each row, left to right."""
+        """The bytes with spans replaced. Edits go left to right, with a start, end and text a row."""
         spans = np.stack([edge for starts, ends, _ in edits for edge in (starts, ends)], axis=1)
         pieces = _pieces(self.data, np.concatenate([[0], spans.ravel(), [len(self.data)]]))
         order = np.arange(len(pieces))

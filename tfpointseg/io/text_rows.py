@@ -17,7 +17,7 @@ from pyarrow import csv
 
 from tfpointseg.errors import FileError
 from tfpointseg.io.batches import Columns, LabelQueue, rebatch_columns
-from tfpointseg.io.damage import check_point_count, opened
+from tfpointseg.io.damage import check_point_count, damaged, opened
 from tfpointseg.io.field_file import Edit
 from tfpointseg.io.text_lines import Lines, read_lines, single_spaced
 
@@ -61,6 +61,31 @@ class TextRows:
     more_follows: bool = False
     count_lines: bool = False
     skip_damaged_lines: bool = False
+
+    @classmethod
+    def declared(
+        cls,
+        path: Path,
+        start: int,
+        first_line: int,
+        dtypes: dict[str, np.dtype],
+        count: int,
+        more_follows: bool = False,
+    ) -> "TextRows":
+        """The rows that a PLY or PCD header declares."""
+        if 2 * len(dtypes) * count > path.stat().st_size - start + 1:
+            raise damaged(path, f"its header claims {count:,} points, so it is cut short")
+        numeric = tuple(dtypes.items())
+        return cls(
+            path,
+            start,
+            first_line,
+            tuple(dtypes),
+            len(dtypes),
+            numeric,
+            count=count,
+            more_follows=more_follows,
+        )
 
     @property
     def dtypes(self) -> dict[str, np.dtype]:
