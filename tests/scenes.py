@@ -4,6 +4,7 @@ import laspy
 import numpy as np
 
 from tfpointseg.datasets import DataSpec
+from tfpointseg.tiling import Window
 
 CLASSES = {"ground": (2,), "vegetation": (5, 3, 4), "building": (6,)}
 SPEC = DataSpec(name="town", classes=CLASSES, ignore=(1, 7), features=("intensity",), voxel_size=0.5)
@@ -14,6 +15,7 @@ TINY_GRIDNET = {
     "depths": [1, 1, 1],
     "neighbors": 12,
 }
+TINY_WINDOW = Window(**TINY_GRIDNET["window"])
 
 
 def town(seed, side=48.0):

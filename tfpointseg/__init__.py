@@ -4,18 +4,15 @@ Public names are imported on first use, so that commands which need no TensorFlo
 """
 
 import importlib
-import os
 from typing import Any
 
 import wrapt
 
-from tfpointseg import saved_classes
+from tfpointseg import quiet, saved_classes
 
 __version__ = "0.1.0"
 
-# TensorFlow reads this once, when it is first imported.
-os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-
+quiet.silence_tensorflow_import()
 wrapt.register_post_import_hook(saved_classes.register, "keras")
 
 _MODULES = {

@@ -5,11 +5,17 @@ import sys
 
 import typer
 
-from tfpointseg.cli.build import build
+from tfpointseg.cli.build import BEAM_SETTINGS, build
+from tfpointseg.cli.demo import demo
+from tfpointseg.cli.doctor import doctor
+from tfpointseg.cli.download import download
 from tfpointseg.cli.evaluate import evaluate
 from tfpointseg.cli.export import export
+from tfpointseg.cli.inspect import inspect
 from tfpointseg.cli.predict import predict
+from tfpointseg.cli.predict_beam import predict_beam
 from tfpointseg.cli.train import train
+from tfpointseg.cli.view import view
 from tfpointseg.errors import UserError
 
 app = typer.Typer(
@@ -19,9 +25,12 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})(build)
-for command in (train, evaluate, predict, export):
+app.command()(inspect)
+app.command(context_settings=BEAM_SETTINGS)(build)
+for command in (train, evaluate, predict, export, view, download, demo, doctor):
     app.command()(command)
+app.command()(inspect)
+app.command(context_settings=BEAM_SETTINGS)(predict_beam)
 
 
 @app.callback()

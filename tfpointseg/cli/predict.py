@@ -1,5 +1,6 @@
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -9,6 +10,7 @@ from tfpointseg.errors import UserError
 if TYPE_CHECKING:
     from tfpointseg.datasets import DataSpec
     from tfpointseg.inference.prediction import PredictionSummary
+    from tfpointseg.inference.window_labeller import WindowLabeller
 
 
 def predict(
@@ -31,31 +33,61 @@ def predict(
     scenes: options.Scenes = None,
     without: options.Without = None,
     any_spacing: options.AnySpacing = False,
+    server: Annotated[
+        str | None,
+        typer.Option(metavar="HOST:PORT", help="Use TF Serving; RUN is then the model's name there."),
+    ] = None,
+    model_version: Annotated[int | None, typer.Option(help="Its version. [default: the latest]")] = None,
+    tls: Annotated[bool, typer.Option("--tls", help="Encrypt the connection to the server.")] = False,
+    ca_file: Annotated[Path | None, typer.Option(help="Use TLS and trust these PEM certificates.")] = None,
+    timeout: Annotated[float | None, typer.Option(help="Seconds for each request. [default: 120]")] = None,
+    retries: Annotated[int | None, typer.Option(help="While the server is down. [default: 4]")] = None,
 ) -> None:
     """Write a copy of each file in which every point has its class."""
     from tfpointseg.inference.input_checks import find_inputs
     from tfpointseg.inference.prediction import OutputOptions, predict_files
     from tfpointseg.inference.submission import submit_files
     from tfpointseg.inference.survey import InputOptions
+
+    connection = {
+        "version": model_version,
+        "tls": tls or None,
+        "ca_file": ca_file,
+        "timeout": timeout,
+        "retries": retries,
+    }
+    given = {name: value for name, value in connection.items() if value is not None}
+    with _open_labeller(run, server, given) as labeller:
+        reading = options.read_options(units, columns, label)
+        inputs = InputOptions(scenes, tuple(without or ()), any_spacing)
+        if submission:
+            summary = submit_files(labeller, find_inputs(paths, labeller.spec, reading), output, inputs)
+        else:
+            summary = predict_files(
+                labeller,
+                paths,
+                output,
+                reading=reading,
+                inputs=inputs,
+                options=OutputOptions(confidence, tuple(sorted(keep or ()))),
+                overwrite=overwrite,
+            )
+    report_summary(summary, labeller.spec, output)
+
+
+def _open_labeller(
+    run: str, server: str | None, connection: dict[str, Any]
+) -> AbstractContextManager["WindowLabeller"]:
+    if server:
+        from tfpointseg.serving import RemoteLabeller
+
+        return RemoteLabeller(server, run, **connection)
+    if connection:
+        raise UserError("--model-version, --tls, --ca-file, --timeout and --retries need --server.")
     from tfpointseg.inference.window_labeller import LocalLabeller
     from tfpointseg.training.runs import load_model
 
-    labeller = LocalLabeller(load_model(run))
-    reading = options.read_options(units, columns, label)
-    inputs = InputOptions(scenes, tuple(without or ()), any_spacing)
-    if submission:
-        summary = submit_files(labeller, find_inputs(paths, labeller.spec, reading), output, inputs)
-    else:
-        summary = predict_files(
-            labeller,
-            paths,
-            output,
-            reading=reading,
-            inputs=inputs,
-            options=OutputOptions(confidence, tuple(sorted(keep or ()))),
-            overwrite=overwrite,
-        )
-    report_summary(summary, labeller.spec, output)
+    return nullcontext(LocalLabeller(load_model(run)))
 
 
 def report_summary(summary: "PredictionSummary", spec: "DataSpec", output: object) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 from tfpointseg.datasets import DataSpec, find_files
 from tfpointseg.errors import FileError
 from tfpointseg.io import Chunk, PointFile, ReadOptions
-from tfpointseg.layers.feature_encoder import COLOURS, RETURNS
+from tfpointseg.io.fields import COLOURS, RETURNS
 
 logger = logging.getLogger(__name__)
 
@@ -41,26 +41,29 @@ def check_features(file: PointFile, spec: DataSpec, without: Collection[str]) ->
         return
     if missing := list(file.missing_features(needed)):
         raise FileError(file.path, f"lacks {_remedy(missing)}")
-    if file.info.points < _LEAST_POINTS_TO_CALL_CONSTANT:
-        return
-
-    low, high = np.full(len(needed), np.inf), np.full(len(needed), -np.inf)
-    for chunk in file.chunks(needed, _PROBE_POINTS):
-        low, high = (
-            np.fmin(low, np.fmin.reduce(chunk.features)),
-            np.fmax(high, np.fmax.reduce(chunk.features)),
-        )
-        if (low < high).all():
-            return
-    constant = [name for name, varies in zip(needed, low < high, strict=True) if not varies]
+    constant = constant_features(file, needed)
     if refused := [name for name in constant if name not in RETURNS]:
         raise FileError(file.path, f"holds one value throughout for {_remedy(refused)}")
     # Bare ground and water really do give single returns only.
-    logger.warning(
-        "%s: holds one value throughout for %s. If the scanner did not record returns, add --without returns.",
-        file.path,
-        ", ".join(constant),
-    )
+    if constant:
+        logger.warning(
+            "%s: holds one value throughout for %s. If the scanner recorded none, add --without returns.",
+            file.path,
+            ", ".join(constant),
+        )
+
+
+def constant_features(file: PointFile, names: Sequence[str]) -> list[str]:
+    """Reads only until each feature has varied. A tiny file is given the benefit of the doubt."""
+    if not names or file.info.points < _LEAST_POINTS_TO_CALL_CONSTANT:
+        return []
+    low, high = np.full(len(names), np.inf), np.full(len(names), -np.inf)
+    for chunk in file.chunks(names, _PROBE_POINTS):
+        low = np.fmin(low, np.fmin.reduce(chunk.features))
+        high = np.fmax(high, np.fmax.reduce(chunk.features))
+        if (low < high).all():
+            break
+    return [name for name, varies in zip(names, low < high, strict=True) if not varies]
 
 
 def check_spacing(spacing: float | None, spec: DataSpec, source: object) -> None:

@@ -11,8 +11,8 @@ from tfpointseg.inference.prediction import class_codes
 from tfpointseg.inference.scene import Scene
 from tfpointseg.inference.window_labeller import LocalLabeller
 from tfpointseg.io import CHUNK_SIZE, Chunk
+from tfpointseg.io.fields import COLOURS
 from tfpointseg.io.statistics import Statistics
-from tfpointseg.layers.feature_encoder import COLOURS
 from tfpointseg.models import SegmentationModel
 from tfpointseg.training.runs import load_model
 
@@ -59,6 +59,10 @@ class Segmenter:
         spec, xyz = self.model.spec, np.asarray(xyz)
         if xyz.ndim != 2 or xyz.shape[1] != 3:
             raise UserError(f"Expected xyz of shape [n, 3], got {list(xyz.shape)}.")
+        if xyz.dtype.kind == "f" and xyz.dtype.itemsize < 8 and np.isfinite(xyz).all(axis=1).any():
+            step = np.spacing(np.median(np.abs(xyz[np.isfinite(xyz).all(axis=1)]), axis=0).max())
+            if step > spec.voxel_size / 4:
+                raise UserError(f"{xyz.dtype} rounds these coordinates to {step:g} m. Read them as float64.")
         table = self._feature_table(features, len(xyz))
 
         statistics = Statistics(spec.features)

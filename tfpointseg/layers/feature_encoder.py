@@ -4,12 +4,10 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from tfpointseg.io.fields import COLOURS, RETURNS
 from tfpointseg.layers import heights
 from tfpointseg.layers.cloud import Cloud
 from tfpointseg.layers.point_layer import PointLayer
-
-COLOURS = ("red", "green", "blue")
-RETURNS = ("return_number", "number_of_returns")
 
 _QUANTILES = (0.16, 0.5, 0.84)
 _HIGHEST = 256.0  # Voxels. Beyond this a height says no more, and a stray's would be huge.

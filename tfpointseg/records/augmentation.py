@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import tensorflow as tf
 from pydantic import BaseModel, ConfigDict, Field
 
-from tfpointseg.layers.feature_encoder import COLOURS, RETURNS
+from tfpointseg.io.fields import COLOURS, RETURNS
 
 
 class Augmentation(BaseModel):
