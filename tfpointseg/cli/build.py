@@ -1,26 +1,29 @@
-from pathlib import Path
 from typing import Annotated
 
 import typer
+
+# Lets a command hand the options that it does not know to Beam.
+BEAM_SETTINGS = {"allow_extra_args": True, "ignore_unknown_options": True}
 
 
 def build(
     context: typer.Context,
     dataset: Annotated[str, typer.Option(help="A benchmark's name, or a dataset YAML file.")],
     input_folder: Annotated[
-        Path | None, typer.Option("--input", help="The data's folder. [default: data/NAME]")
+        str | None, typer.Option("--input", help="The data's folder. [default: data/NAME, or the YAML's]")
     ] = None,
     output: Annotated[str | None, typer.Option(help="The records' folder. [default: records/NAME]")] = None,
 ) -> None:
-    """Turn labelled scans into TFRecords. Further options go to Apache Beam."""
+    """Turn labelled scans into TFRecords.
+
+    Files and folders may be addresses such as gs://bucket/tiles. Further options go to Apache Beam.
+    """
     from tfpointseg.cli.tables import print_table
-    from tfpointseg.datasets import load_dataset
+    from tfpointseg.pipelines.build import build_records, default_output
 
-    loaded = load_dataset(dataset, input_folder)
-    from tfpointseg.pipelines.build import build_records
-
-    output = output or f"records/{loaded.schema.name}"
-    manifest = build_records(loaded, output, context.args)
+    manifest = build_records(
+        dataset, output, beam_arguments(context, context.args), input_folder=input_folder
+    )
     splits = manifest.splits
     print_table(
         ["class", *(f"{name} points" for name in splits)],
@@ -30,4 +33,13 @@ def build(
         ),
     )
     records = sum(split.records for split in splits.values())
-    typer.echo(f"Wrote {records:,} tiles with {manifest.spec.voxel_size:g} m voxels to {output}")
+    folder = output or default_output(manifest.spec.name)
+    typer.echo(f"Wrote {records:,} tiles with {manifest.spec.voxel_size:g} m voxels to {folder}")
+
+
+def beam_arguments(context: typer.Context, arguments: list[str]) -> list[str]:
+    """Checks the options left for Beam, among which may be a misspelling of the command's own."""
+    from tfpointseg.pipelines import beam_options
+
+    beam_options.check(arguments, [name for parameter in context.command.params for name in parameter.opts])
+    return arguments

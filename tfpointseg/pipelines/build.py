@@ -1,108 +1,138 @@
 """Builds a dataset's TFRecords and manifest with Apache Beam."""
 
-import json
 import logging
 import math
 import os
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Sequence
+from functools import partial
 
 import apache_beam as beam
 import numpy as np
-from apache_beam.io.filesystems import FileSystems
-from apache_beam.options.pipeline_options import PipelineOptions
 
-from tfpointseg.datasets import Dataset, DataSpec, choose_voxel_size, group_into_scenes
-from tfpointseg.errors import FileError, UserError
-from tfpointseg.io import PointFile
-from tfpointseg.io.statistics import Statistics
-from tfpointseg.pipelines.tiles import ShardSummary, Source, SourceSummary, TileBuilder
-from tfpointseg.records.manifest import MANIFEST_NAME, Manifest, Split
+from tfpointseg.datasets import Dataset
+from tfpointseg.errors import UserError
+from tfpointseg.pipelines import beam_options
+from tfpointseg.pipelines.job import Job, start_job
+from tfpointseg.pipelines.locating import locate_dataset
+from tfpointseg.pipelines.mirror import Mirror, mirrored
+from tfpointseg.pipelines.records_folder import RecordsFolder
+from tfpointseg.pipelines.shards import Shard, write_shard
+from tfpointseg.pipelines.sources import Source, plan_sources
+from tfpointseg.pipelines.spilling import Tiling, spill
+from tfpointseg.records.manifest import Manifest, Split
 
 logger = logging.getLogger(__name__)
 
 _POINTS_PER_SHARD = 2_000_000
 _LEAST_SHARDS = 4
-_FILES_MEASURED = 16
 
 
-def build_records(dataset: Dataset, output: str, beam_arguments: Sequence[str] = ()) -> Manifest:
-    """Writes the labelled splits of `dataset` below `output`."""
-    files = {split: dataset.files(split) for split in dataset.splits if split != "test"}
-    for file in (file for members in files.values() for file in members):
-        if not file.info.has_labels:
-            raise FileError(file.path, "has no labels. Name the label field, or leave the file out.")
-    voxel_size = dataset.voxel_size or choose_voxel_size(_measure_spacings(files["train"]), dataset.schema)
-    spec = DataSpec(**dict(dataset.schema), voxel_size=voxel_size)
+def build_records(
+    dataset: Dataset | str | os.PathLike[str],
+    output: str | os.PathLike[str] | None = None,
+    beam_arguments: Sequence[str] = (),
+    *,
+    input_folder: str | None = None,
+) -> Manifest:
+    """Writes the records of a dataset's `train` and `val` splits.
 
-    sources: list[Source] = []
-    for split, members in files.items():
-        for survey, group in enumerate(group_into_scenes(members, spec.scenes)):
-            sources += [Source(len(sources) + i, split, survey, file) for i, file in enumerate(group)]
-    shard_counts = {
-        split: max(_LEAST_SHARDS, math.ceil(sum(file.info.points for file in members) / _POINTS_PER_SHARD))
-        for split, members in files.items()
-    }
-    work = FileSystems.join(output, ".building")
-    builder = TileBuilder(spec, dataset.areas, shard_counts, work, output)
-    defaults = ["--runner=FnApiRunner", f"--direct_num_workers={min(os.cpu_count() or 1, 4)}"]
-    with beam.Pipeline(options=PipelineOptions([*defaults, *beam_arguments])) as pipeline:
-        spilled = (
-            pipeline
-            | beam.Create(sources)
-            | "Spill" >> beam.FlatMap(_spill, builder).with_outputs("summaries", main="pieces")
-        )
-        shards = spilled.pieces | beam.GroupByKey() | "WriteShards" >> beam.FlatMapTuple(builder.write_shard)
-        for name, summaries in (("sources", spilled.summaries), ("shards", shards)):
-            _ = (
-                summaries
-                | f"Encode {name}" >> beam.Map(json.dumps)
-                | f"Save {name}" >> beam.io.WriteToText(FileSystems.join(work, name), shard_name_template="")
-            )
-
-    read = [SourceSummary(*row) for row in _rows(FileSystems.join(work, "sources"))]
-    written = sorted(ShardSummary(*row) for row in _rows(FileSystems.join(work, "shards")))
-    spacings = [source.spacing for source in read if source.split == "train" and source.spacing]
-    manifest = Manifest(
-        spec=spec.model_copy(update={"spacing": (min(spacings), max(spacings)) if spacings else None}),
-        splits={split: _summarize(split, written) for split in files},
-        dataset=dataset.to_dict(),
-    )
-    FileSystems.delete([work])
-    with FileSystems.create(FileSystems.join(output, MANIFEST_NAME)) as file:
-        file.write(manifest.model_dump_json(indent=2).encode())
+    Args:
+        dataset: A loaded dataset, a benchmark's name or a dataset file. Files and folders may be any address
+            that Beam's `FileSystems` reaches.
+        output: A new or empty folder, or one with earlier records to replace. By default `records/NAME`.
+        beam_arguments: Beam options, as on a command line.
+        input_folder: Where the data lies, if `dataset` is not loaded yet.
+    """
+    arguments = beam_options.prepare(beam_arguments)
+    with mirrored() as mirror:
+        if not isinstance(dataset, Dataset):
+            dataset = locate_dataset(mirror, os.fspath(dataset), input_folder)
+        folder = RecordsFolder(os.fspath(output or default_output(dataset.schema.name)))
+        folder.clear_work()
+        with start_job(folder.jobs, arguments) as job:
+            manifest, drafts = _build(job, mirror, dataset)
+            folder.publish(manifest, drafts)
+    _name_absent_classes(manifest)
     return manifest
 
 
-def _spill(source: Source, builder: TileBuilder) -> Iterator[Any]:
-    for item in builder.spill(source):
-        yield beam.pvalue.TaggedOutput("summaries", item) if isinstance(item, SourceSummary) else item
+def default_output(dataset_name: str) -> str:
+    return f"records/{dataset_name}"
 
 
-def _rows(path: str) -> list[list[Any]]:
-    with FileSystems.open(path) as file:
-        return [json.loads(line) for line in file.read().splitlines()]
+def _build(job: Job, mirror: Mirror, dataset: Dataset) -> tuple[Manifest, dict[str, str]]:
+    spec, sources = plan_sources(job, mirror, dataset)
+    tiling = Tiling(spec, dataset.areas, _number_shards(sources))
+    written = _write_shards(job, tiling, sources)
+
+    reports = job.results("sources", len(sources))
+    # A file that both splits read is counted once.
+    lost = {source.parcel.address: it["non_finite"] for source, it in zip(sources, reports, strict=True)}
+    for address in filter(lost.get, lost):
+        logger.warning("%s: left out %d points without a position.", address, lost[address])
+    if shared := sum(shard.shared for shard in written if shard):
+        logger.warning("Left %d points out of train, because val files overlap it and hold them too.", shared)
+
+    splits, drafts = {}, {}
+    for split, numbers in tiling.shards.items():
+        shards = [shard for number in numbers if (shard := written[number])]
+        if not shards:
+            raise UserError(f"The {split} split has no point of any class. Check `classes` and `ignore`.")
+        names = [f"{split}-{index:05d}-of-{len(shards):05d}.tfrecord" for index in range(len(shards))]
+        drafts |= {name: shard.draft for name, shard in zip(names, shards, strict=True)}
+        splits[split] = Split(
+            shards=names,
+            records=sum(shard.records for shard in shards),
+            points=sum(shard.points for shard in shards),
+            voxels=sum(shard.voxels for shard in shards),
+            class_counts=np.sum([shard.class_counts for shard in shards], axis=0).tolist(),
+        )
+
+    spacings = [report["spacing"] for report in reports if report["spacing"]]
+    spec = spec.model_copy(update={"spacing": (min(spacings), max(spacings)) if spacings else None})
+    addresses = {split: list(map(mirror.restore, paths)) for split, paths in dataset.splits.items()}
+    return Manifest(spec=spec, splits=splits, dataset=dataset.to_dict() | {"splits": addresses}), drafts
 
 
-def _measure_spacings(files: list[PointFile]) -> list[float]:
-    spacings = []
-    for file in files[:: math.ceil(len(files) / _FILES_MEASURED)]:
-        statistics = Statistics(())
-        for chunk in file.chunks():
-            statistics.add(chunk)
-        if statistics.spacing:
-            spacings.append(statistics.spacing)
-    return spacings
+def _number_shards(sources: list[Source]) -> dict[str, range]:
+    shards, first = {}, 0
+    for split in dict.fromkeys(source.split for source in sources):
+        points = sum(source.points for source in sources if source.split == split)
+        shards[split] = range(first, first + max(_LEAST_SHARDS, math.ceil(points / _POINTS_PER_SHARD)))
+        first = shards[split].stop
+    return shards
 
 
-def _summarize(split: str, written: list[ShardSummary]) -> Split:
-    shards = [shard for shard in written if shard.split == split]
-    if not shards:
-        raise UserError(f"The {split} split has no point of any class. Check `classes` and `ignore`.")
-    return Split(
-        shards=[shard.name for shard in shards],
-        records=sum(shard.records for shard in shards),
-        points=sum(shard.points for shard in shards),
-        voxels=sum(shard.voxels for shard in shards),
-        class_counts=np.sum([shard.class_counts for shard in shards], axis=0).tolist(),
-    )
+def _write_shards(job: Job, tiling: Tiling, sources: list[Source]) -> list[Shard | None]:
+    count = sum(map(len, tiling.shards.values()))
+    points = sum(source.points for source in sources)
+    # Writing takes about as long as reading.
+    with job.pipeline("Building", total=2 * points) as pipeline:
+        pieces = (
+            pipeline
+            # Runners deal elements out in turn, so this order evens out the workers' loads.
+            | "Files" >> beam.Create(sorted(sources, key=lambda source: -source.points))
+            | "Spill" >> job.step(partial(spill, job, tiling))
+        )
+        # With these, a shard without pieces reports too, and Dask spreads the shards of a single file.
+        empty = pipeline | "Shards" >> beam.Create([(number, []) for number in range(count)])
+        _ = (
+            (pieces, empty)
+            | beam.Flatten()
+            | beam.GroupByKey()
+            | "Write" >> job.step(partial(write_shard, job, tiling, points // count))
+        )
+    return [fields and Shard(*fields) for fields in job.results("shards", count)]
+
+
+def _name_absent_classes(manifest: Manifest) -> None:
+    consequences = {"train": "a model cannot learn", "val": "evaluation cannot score"}
+    for name, split in manifest.splits.items():
+        counts = zip(manifest.spec.class_names, split.class_counts, strict=True)
+        if absent := [class_name for class_name, count in counts if not count]:
+            logger.warning(
+                "The %s split has no point of these classes, so %s them: %s.",
+                name,
+                consequences[name],
+                ", ".join(absent),
+            )

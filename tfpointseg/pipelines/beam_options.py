@@ -1,0 +1,69 @@
+"""The user's Beam options, checked and completed."""
+
+import argparse
+import difflib
+import os
+from collections.abc import Collection, Sequence
+from typing import NoReturn
+
+from apache_beam.io.filesystems import FileSystems
+from apache_beam.options.pipeline_options import PipelineOptions, StandardOptions
+from apache_beam.runners import create_runner
+
+from tfpointseg.errors import UserError
+
+# Beam's own default downloads a program and listens on a port. This one runs threads in this process.
+LOCAL_RUNNER = "FnApiRunner"
+_MOST_LOCAL_WORKERS = 8
+
+
+def check(arguments: Sequence[str], own_options: Collection[str] = ()) -> None:
+    """Refuses what Beam would silently drop. `own_options` may be suggested for a misspelt one."""
+
+    def refuse(message: str) -> NoReturn:
+        raise UserError(f"Bad Beam option: {message}")
+
+    def parse(parser: argparse.ArgumentParser) -> None:
+        parser.error = refuse  # type: ignore[method-assign]
+        if unknown := parser.parse_known_args(arguments)[1]:
+            name = unknown[0].partition("=")[0]
+            listed = (word.strip("[]") for word in parser.format_usage().split() if "--" in word)
+            close = difflib.get_close_matches(name, [*own_options, *listed], n=1, cutoff=0.75)
+            hint = f"Did you mean {close[0]}?" if close else "See --help."
+            raise UserError(f"{name} is an option neither of this command nor of Beam. {hint}")
+
+    _runner_class(arguments)  # Importing a runner declares its options.
+    PipelineOptions([]).get_all_options(add_extra_args_fn=parse)
+
+
+def prepare(arguments: Sequence[str], local_workers: int = 0) -> list[str]:
+    """Checks the options, adds defaults, and hands them to `FileSystems`, which takes credentials from them.
+
+    Args:
+        arguments: Beam options as on a command line.
+        local_workers: The local runner's default number of threads; 0 for one a core.
+    """
+    check(arguments)
+    defaults = [f"--runner={LOCAL_RUNNER}"]
+    runner = _runner_class(arguments)
+    if runner == LOCAL_RUNNER:
+        workers = local_workers or min(os.cpu_count() or 1, _MOST_LOCAL_WORKERS)
+        defaults.append(f"--direct_num_workers={workers}")
+    # Dask would hand 128 files at a time to one worker.
+    if runner == "DaskRunner" and not any(word.startswith("--dask_npartitions") for word in arguments):
+        defaults.append("--dask_partition_size=1")
+    complete = [*defaults, *arguments]
+    FileSystems.set_options(PipelineOptions(complete))
+    return complete
+
+
+def is_local(arguments: Sequence[str]) -> bool:
+    return _runner_class(arguments) == LOCAL_RUNNER
+
+
+def _runner_class(arguments: Sequence[str]) -> str:
+    name = PipelineOptions(list(arguments)).view_as(StandardOptions).runner or LOCAL_RUNNER
+    try:
+        return type(create_runner(name)).__name__
+    except (ValueError, ImportError, AttributeError) as error:
+        raise UserError(f"Cannot use --runner {name}: {error}") from error

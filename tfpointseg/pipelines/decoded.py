@@ -1,0 +1,33 @@
+"""Keeps the chunks of a file whose spacing is measured, since decoding it again would take far longer."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from tfpointseg.io import Chunk
+from tfpointseg.pipelines import storage
+
+CHUNK_SIZE = 500_000
+
+
+class DecodedChunk(NamedTuple):
+    """A file of one NumPy array after another, and the `Chunk` field that each is."""
+
+    address: str
+    fields: list[str]
+
+
+def save_chunk(chunk: Chunk, folder: str) -> DecodedChunk:
+    arrays = {name: array for name, array in vars(chunk).items() if array is not None}
+    address = storage.unique_name(folder)
+    with storage.open_to_write(address) as file:
+        for array in arrays.values():
+            np.lib.format.write_array(file, array, allow_pickle=False)
+    return DecodedChunk(address, list(arrays))
+
+
+def load_chunks(saved: list[DecodedChunk]) -> Iterator[Chunk]:
+    for address, fields in saved:
+        with storage.open_to_read(address) as file:
+            yield Chunk(**{name: np.lib.format.read_array(file, allow_pickle=False) for name in fields})

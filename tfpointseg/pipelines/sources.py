@@ -1,0 +1,155 @@
+"""Checks a dataset's files before a build, and settles its voxel size and which files are tiled together."""
+
+import logging
+import math
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
+
+from tfpointseg.datasets import Dataset, DataSpec, Schema, choose_voxel_size, group_into_scenes
+from tfpointseg.errors import FileError, UserError
+from tfpointseg.io import PointFile
+from tfpointseg.io.statistics import Statistics
+from tfpointseg.pipelines.decoded import CHUNK_SIZE, DecodedChunk, save_chunk
+from tfpointseg.pipelines.job import Job
+from tfpointseg.pipelines.mirror import Mirror, Parcel
+from tfpointseg.pipelines.outlines import outline_files
+
+logger = logging.getLogger(__name__)
+
+_FILES_MEASURED = 16
+_FILES_NAMED = 10
+_FEWEST_POINTS_TO_JUDGE = 1000
+_PROBE_POINTS = 50_000
+_NOTHING_FOUND: dict[str, Any] = {"constant": [], "spacing": None, "decoded": []}
+RETURNS = ("return_number", "number_of_returns")
+
+
+class Source(NamedTuple):
+    """One file's part in one split.
+
+    Attributes:
+        survey: Shared by the files of a split that lend each other context.
+        beside: For a `val` file, the training surveys that it adjoins, and so may share a strip with.
+        spacing: The point spacing, if it has been measured already.
+        decoded: The chunks that were read to measure it.
+    """
+
+    number: int
+    split: str
+    survey: int
+    beside: tuple[int, ...]
+    points: int
+    spacing: float | None
+    decoded: list[DecodedChunk]
+    parcel: Parcel
+
+
+def plan_sources(job: Job, mirror: Mirror, dataset: Dataset) -> tuple[DataSpec, list[Source]]:
+    """Raises one `UserError` that names every file at fault."""
+    # Choosing files by `val_areas` would open them here, so that waits for their outlines.
+    whole = replace(dataset, areas=None)
+    splits = {split: whole.files(split) for split in ("train", "val") if split in dataset.splits}
+    if dataset.areas and "val" in splits:
+        opened = {file.path: file for file in splits["train"]}
+        splits["val"] = [opened.get(file.path, file) for file in splits["val"]]
+    files = list(dict.fromkeys(file for members in splits.values() for file in members))
+
+    training = len(splits["train"])
+    measured = range(0, 0 if dataset.voxel_size else training, math.ceil(training / _FILES_MEASURED))
+    findings, failures = outline_files(job, mirror, files, partial(_examine, job, dataset.schema, measured))
+    if len(failures) == 1:
+        raise failures[0]
+    if failures:
+        raise UserError(f"{len(failures):,} files cannot be used:{_listed(list(map(str, failures)))}")
+    _check_constants(mirror, dataset.schema, findings, splits["train"])
+
+    spacings = [finding["spacing"] for finding in findings.values() if finding["spacing"]]
+    voxel_size = dataset.voxel_size or choose_voxel_size(spacings, dataset.schema)
+    if dataset.areas and "val" in splits:
+        splits["val"] = [file for file in splits["val"] if dataset.areas.reaches(file.info.bounds)]
+        if not splits["val"]:
+            raise UserError(
+                "No file reaches into `val_areas`. Give them in the files' coordinates, in metres."
+            )
+
+    spec = DataSpec(**dict(dataset.schema), voxel_size=voxel_size)
+    surveys = {split: _numbered(group_into_scenes(members, spec.scenes)) for split, members in splits.items()}
+    beside = {} if dataset.areas else _surveys_beside(group_into_scenes(files, spec.scenes), surveys["train"])
+    sources: list[Source] = []
+    for split, survey_of in surveys.items():
+        for file, survey in survey_of.items():
+            place = (split, survey, beside.get(file, ()))
+            found = (file.info.points, findings[file]["spacing"], findings[file]["decoded"])
+            sources.append(Source(len(sources), *place, *found, mirror.pack(file)))
+    return spec, sources
+
+
+def _surveys_beside(
+    sites: list[list[PointFile]], training: dict[PointFile, int]
+) -> dict[PointFile, tuple[int, ...]]:
+    beside = {}
+    for site in sites:
+        surveys = tuple(sorted({training[file] for file in site if file in training}))
+        beside |= {file: surveys for file in site if file not in training}
+    return beside
+
+
+def _examine(job: Job, schema: Schema, measured: range, number: int, file: PointFile) -> dict[str, Any]:
+    if not file.info.points:
+        return _NOTHING_FOUND
+    if not file.info.has_labels:
+        raise FileError(file.path, "has no labels. Name their field with `label:`, or leave the file out.")
+    if missing := file.missing_features(schema.features):
+        raise FileError(
+            file.path, f"lacks {', '.join(missing)}. Take that out of `features`, or leave the file out."
+        )
+    finding = _NOTHING_FOUND | {"constant": _constant_features(file, schema.features)}
+    if number not in measured:
+        return finding
+    statistics, decoded = Statistics(schema.features), []
+    for chunk in file.chunks(schema.features, CHUNK_SIZE):
+        statistics.add(chunk)
+        decoded.append(save_chunk(chunk, job.path("decoded")))
+    return finding | {"spacing": statistics.spacing, "decoded": decoded}
+
+
+def _constant_features(file: PointFile, names: tuple[str, ...]) -> list[str]:
+    statistics, constant = Statistics(names), list(names)
+    if not names or file.info.points < _FEWEST_POINTS_TO_JUDGE:
+        return []
+    for chunk in file.chunks(names, _PROBE_POINTS):
+        statistics.add(chunk)
+        varying = [name for name, (low, high) in statistics.feature_ranges.items() if low < high]
+        if not (constant := [name for name in names if name not in varying]):
+            break
+    return constant
+
+
+def _check_constants(
+    mirror: Mirror, schema: Schema, findings: dict[PointFile, Any], training: list[PointFile]
+) -> None:
+    judged = [file for file in training if file.info.points >= _FEWEST_POINTS_TO_JUDGE]
+    dead = [name for name in schema.features if all(name in findings[file]["constant"] for file in judged)]
+    # Bare ground and water really do give single returns only.
+    if judged and (refused := [name for name in dead if name not in RETURNS]):
+        raise UserError(
+            f"Every training file, such as {judged[0].path}, holds one value throughout for "
+            f"{', '.join(refused)}. Take that out of `features`."
+        )
+    partly = [
+        f"{mirror.restore(file.path)}: {', '.join(finding['constant'])}"
+        for file, finding in findings.items()
+        if finding["constant"]
+    ]
+    if partly:
+        logger.warning("These files hold a feature as one value throughout:%s", _listed(partly))
+
+
+def _numbered(groups: list[list[PointFile]]) -> dict[PointFile, int]:
+    return {file: number for number, group in enumerate(groups) for file in group}
+
+
+def _listed(lines: list[str]) -> str:
+    more = [f"and {len(lines) - _FILES_NAMED:,} more"] if len(lines) > _FILES_NAMED else []
+    return "".join(f"\n  {line}" for line in [*lines[:_FILES_NAMED], *more])

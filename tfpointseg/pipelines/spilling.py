@@ -1,0 +1,161 @@
+"""A build's first step: files to pieces of tiles.
+
+Points travel through spill files. Only their addresses go through Beam's shuffle, which the local runner
+keeps in memory.
+"""
+
+import zlib
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from tfpointseg.datasets import AreaSplit, DataSpec
+from tfpointseg.errors import FileError
+from tfpointseg.io import Chunk
+from tfpointseg.io.statistics import Statistics
+from tfpointseg.pipelines import storage
+from tfpointseg.pipelines.decoded import CHUNK_SIZE, load_chunks
+from tfpointseg.pipelines.job import Job
+from tfpointseg.pipelines.mirror import Mirror, mirrored
+from tfpointseg.pipelines.sources import Source
+from tfpointseg.records.manifest import TILE_EXTENT, TILE_MARGIN
+from tfpointseg.tiling import Tile, TileGrid, point_dtype, thin, tile_chunk
+from tfpointseg.tiling.tiler import restrict_to_split
+
+# Beam gives a file to one worker, so its chunks are tiled on threads while the next is decoded.
+_TILING_THREADS = 2
+# A smaller piece is cheaper to spill as it is than to thin twice.
+_THIN_BEFORE_SPILL = 100_000
+# Adding and subtracting this rounds metres to 2**-20, about a micrometre.
+_ROUNDER = 1.5 * 2**32
+
+
+class Piece(NamedTuple):
+    """Rows of a tile in a spill file.
+
+    Attributes:
+        unthinned: The number of points that the rows stand for.
+        held_out: Whether they are `val` points, which a training tile gets only in order to avoid them.
+    """
+
+    survey: int
+    tile: Tile
+    address: str
+    offset: int
+    rows: int
+    unthinned: int
+    held_out: bool = False
+
+
+@dataclass(frozen=True)
+class Tiling:
+    """How a build cuts the world into tiles, and deals them to shards.
+
+    Attributes:
+        shards: The numbers of each split's shards, which run on from one split to the next.
+    """
+
+    spec: DataSpec
+    areas: AreaSplit | None
+    shards: dict[str, range]
+
+    @property
+    def grid(self) -> TileGrid:
+        return TileGrid(TILE_EXTENT * self.spec.voxel_size, TILE_MARGIN * self.spec.voxel_size)
+
+    @property
+    def dtype(self) -> np.dtype:
+        return point_dtype(len(self.spec.features), label=np.int16)
+
+    @property
+    def cell_size(self) -> float:
+        """Half a voxel keeps a few points in each, for a fresh pick in every crop."""
+        return self.spec.voxel_size / 2
+
+    def shard(self, split: str, survey: int, tile: Tile) -> int:
+        return self.shards[split][scramble(survey, tile) % len(self.shards[split])]
+
+
+def scramble(survey: int, tile: Tile) -> int:
+    return zlib.crc32(repr((survey, *tile)).encode())
+
+
+def spill(job: Job, tiling: Tiling, source: Source) -> Iterator[tuple[int, list[Piece]]]:
+    """Yields a file's pieces by shard, and reports its spacing."""
+    statistics = Statistics(tiling.spec.features)
+    by_shard = defaultdict(list)
+    with mirrored() as mirror:
+        chunks = partial(_chunks, mirror, source, tiling.spec.features)
+        for piece in _spill_file(job, tiling, source, chunks, statistics):
+            by_shard[tiling.shard(source.split, source.survey, piece.tile)].append(piece)
+            for survey in source.beside:
+                avoided = piece._replace(survey=survey, held_out=True)
+                by_shard[tiling.shard("train", survey, piece.tile)].append(avoided)
+    spacing = (source.spacing or statistics.spacing) if source.split == "train" else None
+    job.report("sources", source.number, {"spacing": spacing, "non_finite": statistics.non_finite})
+    yield from by_shard.items()
+
+
+def read_piece(piece: Piece, dtype: np.dtype) -> np.ndarray:
+    with storage.open_to_read(piece.address) as file:
+        file.seek(piece.offset)
+        return np.frombuffer(file.read(piece.rows * dtype.itemsize), dtype)
+
+
+def _chunks(mirror: Mirror, source: Source, features: tuple[str, ...]) -> Iterable[Chunk]:
+    if source.decoded or not source.points:
+        return load_chunks(source.decoded)
+    return mirror.unpack(source.parcel).chunks(features, CHUNK_SIZE)
+
+
+def _spill_file(
+    job: Job, tiling: Tiling, source: Source, chunks: Callable[[], Iterable[Chunk]], statistics: Statistics
+) -> Iterator[Piece]:
+    pending: deque[Future[list[Piece]]] = deque()
+    with ThreadPoolExecutor(_TILING_THREADS) as pool:
+        for number, chunk in enumerate(chunks()):
+            if not job.running:
+                return
+            statistics.add(chunk)
+            labels = _class_indices(tiling.spec, source.parcel.address, chunk, chunks)
+            pending.append(pool.submit(_spill_chunk, job, tiling, source, chunk, labels))
+            if len(pending) > _TILING_THREADS:
+                yield from pending.popleft().result()
+            job.advance(f"{source.number}-{number}", len(chunk))
+        for future in pending:
+            yield from future.result()
+
+
+def _spill_chunk(job: Job, tiling: Tiling, source: Source, chunk: Chunk, labels: np.ndarray) -> list[Piece]:
+    chunk = restrict_to_split(chunk, tiling.areas, source.split)
+    # A point's last bits follow its file's scale and offset, and must not decide whether thinning keeps it.
+    xyz = chunk.xyz + _ROUNDER
+    xyz -= _ROUNDER
+    address, pieces, offset = storage.unique_name(job.path("spill")), [], 0
+    with storage.open_to_write(address) as file:
+        for tile, points in tile_chunk(tiling.grid, replace(chunk, xyz=xyz), tiling.dtype, label=labels):
+            dense = len(points) > _THIN_BEFORE_SPILL
+            rows = thin(points, tiling.cell_size, tiling.grid.corner(tile)) if dense else points
+            file.write(rows.view(np.uint8).data)
+            pieces.append(Piece(source.survey, tile, address, offset, len(rows), len(points)))
+            offset += rows.nbytes
+    return pieces
+
+
+def _class_indices(
+    spec: DataSpec, address: str, chunk: Chunk, chunks: Callable[[], Iterable[Chunk]]
+) -> np.ndarray:
+    assert chunk.codes is not None
+    try:
+        return spec.class_indices(chunk.codes, address)
+    except FileError:
+        # The message should count the whole file, not one chunk.
+        known = [*spec.ignore, *(code for codes in spec.classes.values() for code in codes)]
+        columns = (part.codes for part in chunks() if part.codes is not None)
+        spec.class_indices(np.concatenate([codes[~np.isin(codes, known)] for codes in columns]), address)
+        raise
