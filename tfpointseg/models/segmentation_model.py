@@ -7,10 +7,11 @@ import tensorflow as tf
 from tfpointseg.datasets import DataSpec
 from tfpointseg.layers.cloud import Cloud, Packing
 from tfpointseg.layers.feature_encoder import FeatureEncoder
+from tfpointseg.models.distributed_fit import DistributedFit
 from tfpointseg.tiling import Window
 
 
-class SegmentationModel(keras.Model):
+class SegmentationModel(DistributedFit):
     """Base of every network: padded batches in, logits out, and all that prediction needs in its config.
 
     A subclass gives `presets`, `build_network` and `network`.

@@ -1,5 +1,9 @@
+import hashlib
+import logging
 import math
 import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
@@ -8,14 +12,19 @@ import tensorflow as tf
 
 from tfpointseg.errors import FileError
 from tfpointseg.models import SegmentationModel
+from tfpointseg.models.distributed_fit import spans_workers
 from tfpointseg.records import crops, example
 from tfpointseg.records.augmentation import Augmentation
 from tfpointseg.records.example import TileRecord
 from tfpointseg.records.manifest import MANIFEST_NAME, Manifest, Split
 from tfpointseg.tiling import Window
 
+logger = logging.getLogger(__name__)
+
 _SHUFFLED_POINTS = 1_500_000
 _OPEN_SHARDS = 8
+_SHARDS_IN_DIGEST = 16
+_PADDING = ({"xyz": 0.0, "features": 0.0, "mask": False}, -1)
 
 # No function here needs AutoGraph, whose rewriting would take seconds at each start.
 _as_written = tf.autograph.experimental.do_not_convert
@@ -56,7 +65,7 @@ class Records:
         model: SegmentationModel,
         batch_size: int = 4,
         *,
-        seed: int = 0,
+        seed: int | Sequence[int] = 0,
         augmentation: Augmentation | None = None,
         balance: float = 0.5,
         endless: bool = False,
@@ -64,35 +73,69 @@ class Records:
         """Batches of `(inputs, labels)` for `model`; labels are class indices, -1 where not scored.
 
         `"train"` gives an epoch of random crops, new ones on each pass. Any other split gives regular
-        windows, in which each voxel is scored once.
+        windows, in which each voxel is scored once. If the model spans several workers, each draws crops
+        of its own, and they share the windows out.
 
         Args:
             split: A split of the dataset.
             model: Its window sets the size of the crops.
-            batch_size: Crops in a batch, over all replicas.
+            batch_size: Crops in a batch, over all replicas. It is rounded up to a multiple of them.
             seed: The same seed gives the same batches.
             augmentation: Replaces the default `Augmentation()`.
             balance: Crops are centred on a point with a chance of its class's frequency to the `-balance`.
             endless: Whether training crops go on for ever, for `fit(steps_per_epoch=...)`.
         """
         self._check_model(model)
-        shards = [tf.io.gfile.join(self.folder, name) for name in self._split(split).shards]
-        if missing := [shard for shard in shards if not tf.io.gfile.exists(shard)]:
-            raise FileError(missing[0], "is missing. Build the records again.")
-        window = model.window
+        shards, window, strategy = self._shards(split), model.window, model.distribute_strategy
+        batch_size = whole_batch(batch_size, strategy)
 
         if split != "train":
             extent = self.manifest.tile_extent
             cut = partial(crops.validation_windows, tile_extent=extent, spec=self.spec, window=window)
             windows = self._tiles(tf.data.TFRecordDataset(shards)).flat_map(_as_written(cut))
-            return _batch(windows, batch_size).prefetch(2)
+            batches = _batch(windows, batch_size)
+            if strategy.num_replicas_in_sync > 1:
+                # Keras weighs each replica's loss by its share of the batch, so the shares must be equal.
+                batches = batches.map(_as_written(partial(_fill_batch, size=batch_size)))
+            return _sharded(batches.prefetch(2), tf.data.experimental.AutoShardPolicy.DATA)
 
+        # Workers draw from all shards, as a shard each would overweigh the points of small shards.
+        seed = _worker_seed(seed, strategy)
         stream = self._crops(shards, window, augmentation or Augmentation(), balance, seed)
         stream = _batch(stream, batch_size, drop_remainder=True)
         if not endless:
             steps = self.steps_per_epoch(model, batch_size)
             stream = stream.take(steps).apply(tf.data.experimental.assert_cardinality(steps))
-        return stream.prefetch(4)
+        return _sharded(stream.prefetch(4), tf.data.experimental.AutoShardPolicy.OFF)
+
+    def digest(self) -> str:
+        """Stays the same when the records move, and changes when they are built from other data."""
+        digest = hashlib.sha256(self.manifest.model_dump_json(include={"spec", "splits"}).encode())
+        for shard in self._shards("train")[:_SHARDS_IN_DIGEST]:
+            with tf.io.gfile.GFile(shard, "rb") as file:
+                file.seek(max(file.size() - 4, 0))
+                digest.update(file.read())  # The checksum of the shard's last record.
+        return digest.hexdigest()
+
+    @contextmanager
+    def naming_damage(self) -> Iterator[None]:
+        """Turns TensorFlow's error about a corrupt record, which names no file, into one that does."""
+        try:
+            yield
+        except tf.errors.DataLossError as error:
+            for shard in (shard for split in self.manifest.splits for shard in self._shards(split)):
+                try:
+                    tf.data.TFRecordDataset(shard).reduce(0, _as_written(lambda count, _: count + 1))
+                except tf.errors.DataLossError:
+                    raise FileError(shard, "is damaged. Copy or build the records again.") from error
+            raise
+
+    def _shards(self, split: str) -> list[str]:
+        shards = [tf.io.gfile.join(self.folder, name) for name in self._split(split).shards]
+        for shard in shards:
+            if not (tf.io.gfile.exists(shard) and tf.io.gfile.stat(shard).length):
+                raise FileError(shard, "is missing or empty. Copy or build the records again.")
+        return shards
 
     def _crops(
         self, shards: list[str], window: Window, augmentation: Augmentation, balance: float, seed: int
@@ -140,6 +183,34 @@ class Records:
                 )
 
 
+def whole_batch(size: int, strategy: tf.distribute.Strategy) -> int:
+    """The least batch size from `size` up that gives each replica as many crops."""
+    replicas = strategy.num_replicas_in_sync
+    whole = math.ceil(size / replicas) * replicas
+    if whole != size:
+        logger.info("A batch holds %d crops in place of %d, to suit %d devices.", whole, size, replicas)
+    return whole
+
+
+def _worker_seed(seed: int | Sequence[int], strategy: tf.distribute.Strategy) -> int:
+    task = strategy.cluster_resolver if spans_workers(strategy) else None
+    worker = (int(task.task_type == "chief"), task.task_id) if task else ()
+    return int(np.random.SeedSequence(seed, spawn_key=worker).generate_state(1)[0])
+
+
+def _sharded(batches: tf.data.Dataset, policy: tf.data.experimental.AutoShardPolicy) -> tf.data.Dataset:
+    options = tf.data.Options()
+    options.experimental_distribute.auto_shard_policy = policy
+    return batches.with_options(options)
+
+
 def _batch(examples: tf.data.Dataset, size: int, **options: Any) -> tf.data.Dataset:
-    padding = ({"xyz": 0.0, "features": 0.0, "mask": False}, -1)
-    return examples.padded_batch(size, padding_values=padding, **options)
+    return examples.padded_batch(size, padding_values=_PADDING, **options)
+
+
+def _fill_batch(*batch: Any, size: int) -> crops.Example:
+    def fill(values: tf.Tensor, padding: Any) -> tf.Tensor:
+        missing = [[0, size - tf.shape(values)[0]]] + [[0, 0]] * (values.shape.rank - 1)
+        return tf.ensure_shape(tf.pad(values, missing, constant_values=padding), [size, *values.shape[1:]])
+
+    return tf.nest.map_structure(fill, batch, _PADDING)

@@ -22,9 +22,10 @@ class Recipe(BaseModel):
         schedule: After that, a cosine down to zero, or a factor of `decay` each epoch.
         class_weight_power: A class's weight in the loss is its frequency to the minus this.
         crop_balance: The same power for the chance that a crop is centred on the class.
+        precision: Of the layers' arithmetic. Coordinates, weights and the saved model are always float32.
     """
 
-    model_config = ConfigDict(frozen=True, extra="forbid")
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     optimizer: Literal["adamw", "sgd"] = "adamw"
     learning_rate: PositiveFloat = 8e-3
@@ -36,6 +37,7 @@ class Recipe(BaseModel):
     label_smoothing: float = Field(0.05, ge=0, lt=1)
     class_weight_power: float = Field(0.35, ge=0)
     crop_balance: float = Field(0.5, ge=0)
+    precision: Literal["float32", "mixed_bfloat16", "mixed_float16"] = "float32"
     augmentation: Augmentation = Augmentation()
 
     def rate_at(self, progress: float, epoch: int) -> float:
@@ -70,5 +72,7 @@ class TrainingConfig(BaseModel):
         except yaml.YAMLError as error:
             raise FileError(path, f"is not valid YAML: {error}") from error
         except ValidationError as error:
-            problems = (f"{'.'.join(map(str, item['loc']))}: {item['msg']}" for item in error.errors())
+            problems = (
+                f"{'.'.join(map(str, item['loc'])) or 'top level'}: {item['msg']}" for item in error.errors()
+            )
             raise FileError(path, "; ".join(problems)) from error

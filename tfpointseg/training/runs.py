@@ -1,5 +1,6 @@
-"""The run folder: `model.keras`, which is enough to predict; `run.json`, how it was made; and `logs/`."""
+"""Reads a run folder: `model.keras`, which is enough to predict, and `run.json`, how it was made."""
 
+import logging
 import os
 import zipfile
 from pathlib import Path
@@ -7,38 +8,41 @@ from typing import Any
 
 import keras
 
-from tfpointseg.atomic import atomic_path
 from tfpointseg.errors import FileError
 from tfpointseg.models import SegmentationModel
 from tfpointseg.stored import StoredDocument
 from tfpointseg.training.config import TrainingConfig
+
+logger = logging.getLogger(__name__)
 
 MODEL_NAME = "model.keras"
 RUN_NAME = "run.json"
 
 
 class RunInfo(StoredDocument):
-    """`dataset` is `Dataset.to_dict()`; it lets `evaluate` find the val split without the records."""
+    """How a run was made.
+
+    Attributes:
+        start_from: The model that it fine-tunes.
+        records_digest: `Records.digest()`, which tells whether they were rebuilt from other data.
+        dataset: `Dataset.to_dict()`; it lets `evaluate` find the val split without the records.
+        best_miou: Of the saved model on the val split's voxels, if the run was validated.
+    """
 
     format_version: int = 1
     config: TrainingConfig
     seed: int
     epochs: int | None
     minutes: float | None
+    start_from: str | None = None
     records: str
+    records_digest: str = ""
     dataset: dict[str, Any]
+    finished: bool = True
     steps: int = 0
     seconds: float = 0.0
-
-
-def save_run(folder: Path, model: SegmentationModel, info: RunInfo) -> None:
-    # A copy without the optimiser is a third of the size and loads faster.
-    bare = type(model).from_config(model.get_config())
-    bare.set_weights(model.get_weights())
-    with atomic_path(folder / MODEL_NAME) as path:
-        bare.save(path)
-    with atomic_path(folder / RUN_NAME) as path:
-        path.write_text(info.model_dump_json(indent=2), encoding="utf-8")
+    best_miou: float | None = None
+    best_epoch: int | None = None
 
 
 def load_run_info(run: str | os.PathLike[str]) -> RunInfo | None:
@@ -48,14 +52,27 @@ def load_run_info(run: str | os.PathLike[str]) -> RunInfo | None:
 
 def load_model(run: str | os.PathLike[str]) -> SegmentationModel:
     """Loads a run folder or a `.keras` file. No code in it is run."""
-    load_run_info(run)  # Refuses a folder of a later format.
+    info = load_run_info(run)
     path = Path(run, MODEL_NAME) if Path(run).is_dir() else Path(run)
+    if info and not info.finished:
+        if not path.is_file():
+            raise FileError(
+                run, "has no model yet. Wait for its training, or repeat the command to resume it."
+            )
+        logger.warning("%s has not finished training; this is its last saved model.", run)
     if not path.is_file():
         raise FileError(run, "is neither a run folder nor a .keras file. Make one with `tfpointseg train`.")
     try:
+        with zipfile.ZipFile(path) as archive:
+            # Keras goes on to read weights whose checksum is wrong.
+            if member := archive.testzip():
+                raise zipfile.BadZipFile(f"{member} is damaged")
         model = keras.saving.load_model(path, compile=False, safe_mode=True)
     except (ValueError, TypeError, KeyError, OSError, zipfile.BadZipFile) as error:
-        raise FileError(path, f"cannot be loaded as a model: {str(error).splitlines()[0]}") from error
+        cause = str(error).splitlines()[0].partition("Full object config")[0].strip(" .")
+        raise FileError(
+            path, f"cannot be loaded as a model ({cause}). Restore it, or train again."
+        ) from error
     if not isinstance(model, SegmentationModel):
         raise FileError(path, "is a Keras model, but not one made by `tfpointseg.models.create`.")
     return model

@@ -1,54 +1,53 @@
-import logging
 import time
-from collections.abc import Callable
 from typing import Any
 
 import keras
 
-from tfpointseg.training.config import Recipe
-
-logger = logging.getLogger(__name__)
+from tfpointseg.training.checkpoint import Position
+from tfpointseg.training.runs import RunInfo
+from tfpointseg.training.strategies import Workers
 
 
 class Schedule(keras.callbacks.Callback):
-    """Fits the learning rate to a budget of steps or seconds, shows progress, and stops at its end.
+    """Advances `position`, fits the learning rate to the run's epochs or minutes, and stops at their end.
 
-    The clock starts after the first step, which traces the graph.
+    The clock starts after the first step, which traces the graph. All workers go by the chief's clock,
+    so they use the same rate and stop at the same step.
     """
 
-    def __init__(
-        self, recipe: Recipe, total_steps: int | None, total_seconds: float | None, show: Callable[..., None]
-    ) -> None:
+    def __init__(self, info: RunInfo, steps_per_epoch: int, position: Position, workers: Workers) -> None:
         super().__init__()
-        self.recipe = recipe
-        self.total_steps = total_steps
-        self.total_seconds = total_seconds
-        self.show = show
-        self.steps = 0
-        self.seconds = 0.0
-        self._epoch = 0
+        self.recipe = info.config.recipe
+        self.steps_per_epoch = steps_per_epoch
+        self.total_steps = (info.epochs or 0) * steps_per_epoch
+        self.total_seconds = 60 * (info.minutes or 0)
+        self.position = position
+        self.workers = workers
         self._started: float | None = None
 
     @property
     def progress(self) -> float:
-        return (
-            self.seconds / self.total_seconds if self.total_seconds else self.steps / (self.total_steps or 1)
-        )
+        if self.total_seconds:
+            return min(self.position.seconds / self.total_seconds, 1)
+        return self.position.steps / self.total_steps
 
-    def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
-        self._epoch = epoch
+    @property
+    def epoch(self) -> int:
+        """The number of finished epochs."""
+        return self.position.steps // self.steps_per_epoch
+
+    def interval(self, times: int, longest: float) -> float:
+        """Seconds between things that happen `times` in a timed run, but at least every `longest` seconds."""
+        return min(self.total_seconds / times or longest, longest)
 
     def on_train_batch_begin(self, batch: int, logs: Any = None) -> None:
-        self.model.optimizer.learning_rate = self.recipe.rate_at(self.progress, self._epoch)
+        self.model.optimizer.learning_rate = self.recipe.rate_at(self.progress, self.epoch)
 
     def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
-        self._started = self._started or time.monotonic()
-        self.seconds = time.monotonic() - self._started
-        self.steps += 1
-        self.show(completed=self.progress, note=f"loss {logs['loss']:.3f}, mIoU {logs['miou']:.3f}")
+        now = time.monotonic()
+        if self._started is None:
+            self._started = now - self.position.seconds
+        self.position.seconds = self.workers.chiefs_number(now - self._started)
+        self.position.steps += 1
         if self.progress >= 1:
             self.model.stop_training = True
-
-    def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
-        scores = ", ".join(f"{name} {value:.3f}" for name, value in logs.items())
-        logger.info("epoch %d (%.0f%%): %s", epoch + 1, 100 * min(self.progress, 1), scores)

@@ -1,20 +1,32 @@
 """Trains a model on records and writes its run folder."""
 
+import logging
+import math
 import os
 import sys
-from pathlib import Path
+from contextlib import closing
 
 import keras
+import tensorflow as tf
 
 from tfpointseg import models
-from tfpointseg.errors import FileError, UserError
+from tfpointseg.errors import UserError
 from tfpointseg.progress import progress_bar
-from tfpointseg.records.records import Records
-from tfpointseg.training.config import Recipe, TrainingConfig
+from tfpointseg.records.records import Records, whole_batch
+from tfpointseg.training import fine_tuning
+from tfpointseg.training.checkpoint import Checkpoint
+from tfpointseg.training.config import TrainingConfig
+from tfpointseg.training.keeper import Keeper
 from tfpointseg.training.losses import PointCrossentropy
 from tfpointseg.training.metrics import MeanIoU
-from tfpointseg.training.runs import RunInfo, save_run
+from tfpointseg.training.optimizers import create_optimizer
+from tfpointseg.training.reporter import Reporter
+from tfpointseg.training.run_writer import RunWriter
+from tfpointseg.training.runs import RunInfo, load_model
 from tfpointseg.training.schedule import Schedule
+from tfpointseg.training.strategies import Workers, choose_strategy
+
+logger = logging.getLogger(__name__)
 
 DEFAULT_EPOCHS = 50
 _LEAST_STEPS_PER_EPOCH = 20
@@ -28,59 +40,135 @@ def train(
     epochs: int | None = None,
     minutes: float | None = None,
     seed: int = 0,
+    strategy: str | tf.distribute.Strategy = "auto",
+    start_from: str | os.PathLike[str] | None = None,
 ) -> models.SegmentationModel:
-    """Trains for `epochs` passes over the data or for `minutes`, and saves the run in `output`."""
+    """Trains a model and saves the run in `output`, or resumes the unfinished run that is there.
+
+    Args:
+        records: What to learn from.
+        output: The run folder. Only the chief of a cluster reads and writes it.
+        config: The model and the recipe.
+        epochs: Passes over the data. The model of the epoch with the best val mIoU is kept.
+        minutes: Train for this long instead, without validation. The final model is kept.
+        seed: Of the first weights and the crops.
+        strategy: `"auto"`, `"mirrored"`, `"multi-worker"`, or a `tf.distribute` strategy.
+        start_from: A run or `.keras` file to fine-tune.
+
+    Returns:
+        The model that was saved.
+    """
     if epochs is not None and minutes is not None:
         raise UserError("Give --epochs or --minutes, not both.")
-    folder, config = Path(output), config or TrainingConfig()
-    if folder.exists() and any(folder.iterdir()):
-        raise FileError(folder, "is not empty. Choose another --output.")
-    if minutes is None:
-        epochs = epochs or DEFAULT_EPOCHS
-    recipe, val = config.recipe, records.manifest.splits.get("val")
+    if epochs is None and minutes is None:
+        epochs = DEFAULT_EPOCHS
+    if not 0 < (epochs or minutes or 0) < math.inf:
+        raise UserError("--epochs and --minutes take a finite number above zero.")
+    workers = Workers(choose_strategy(strategy) if isinstance(strategy, str) else strategy)
+    source = None if start_from is None else load_model(start_from)
     info = RunInfo(
-        config=config,
+        config=_settle(config or TrainingConfig(), source, workers.strategy),
         seed=seed,
         epochs=epochs,
         minutes=minutes,
+        start_from=None if start_from is None else os.path.normpath(start_from),
         records=records.folder,
+        records_digest=records.digest(),
         dataset=records.manifest.dataset,
+        finished=False,
     )
 
-    keras.utils.set_random_seed(seed)
-    model = models.create(config.model, records.spec, config.preset, **config.options)
+    with closing(RunWriter(output, info)) as writer, workers.explaining_losses(), records.naming_damage():
+        keras.utils.set_random_seed(seed)
+        with workers.strategy.scope():
+            model = _compiled_model(records, info.config)
+        if source is not None:
+            fine_tuning.reuse_weights(source, model)
+        checkpoint = Checkpoint()
+        if saved := workers.ask_chief(writer.claim):
+            checkpoint = Checkpoint.parse(saved, writer.checkpoint_path)
+            checkpoint.restore(model, writer.checkpoint_path)
+            logger.info("Resuming %s after step %d.", writer.folder, checkpoint.position.steps)
+        elif source is not None:
+            fine_tuning.report_reuse(source.spec, model.spec)
+        return _fit(model, records, writer, checkpoint, workers)
+
+
+def _settle(
+    config: TrainingConfig, source: models.SegmentationModel | None, strategy: tf.distribute.Strategy
+) -> TrainingConfig:
+    """The config as it is really trained, which a resumed run must match."""
+    if source is not None:
+        config = fine_tuning.inherit_network(source, config)
+    recipe = config.recipe.model_copy(update={"batch_size": whole_batch(config.recipe.batch_size, strategy)})
+    return config.model_copy(update={"recipe": recipe})
+
+
+def _compiled_model(records: Records, config: TrainingConfig) -> models.SegmentationModel:
+    recipe = config.recipe
+    options = (
+        config.options if recipe.precision == "float32" else {**config.options, "dtype": recipe.precision}
+    )
+    model = models.create(config.model, records.spec, config.preset, **options)
     model.compile(
-        optimizer=_optimizer(recipe, model),
+        optimizer=create_optimizer(recipe, model),
         loss=PointCrossentropy(records.class_weights(recipe.class_weight_power), recipe.label_smoothing),
         metrics=[MeanIoU(len(records.spec.classes))],
     )
-    batches = records.dataset(
-        "train",
-        model,
-        recipe.batch_size,
-        seed=seed,
-        augmentation=recipe.augmentation,
-        balance=recipe.crop_balance,
-        endless=True,
-    )
-    steps = max(records.steps_per_epoch(model, recipe.batch_size), _LEAST_STEPS_PER_EPOCH)
-    with progress_bar("Training", total=1) as show:
-        schedule = Schedule(recipe, epochs and epochs * steps, minutes and 60 * minutes, show)
-        model.fit(
-            batches,
-            epochs=epochs or sys.maxsize,
-            steps_per_epoch=steps,
-            validation_data=records.dataset("val", model) if val and epochs else None,
-            callbacks=[schedule, keras.callbacks.TensorBoard(str(folder / "logs"), write_graph=False)],
-            shuffle=False,
-            verbose=0,
-        )
-    save_run(folder, model, info.model_copy(update={"steps": schedule.steps, "seconds": schedule.seconds}))
     return model
 
 
-def _optimizer(recipe: Recipe, model: keras.Model) -> keras.optimizers.Optimizer:
-    kind = {"adamw": keras.optimizers.AdamW, "sgd": keras.optimizers.SGD}[recipe.optimizer]
-    optimizer = kind(recipe.learning_rate, weight_decay=recipe.weight_decay)
-    optimizer.exclude_from_weight_decay([weight for weight in model.trainable_weights if weight.ndim < 2])
-    return optimizer
+def _fit(
+    model: models.SegmentationModel,
+    records: Records,
+    writer: RunWriter,
+    checkpoint: Checkpoint,
+    workers: Workers,
+) -> models.SegmentationModel:
+    info, position = writer.info, checkpoint.position
+    recipe, replicas = info.config.recipe, workers.strategy.num_replicas_in_sync
+    steps = max(records.steps_per_epoch(model, recipe.batch_size), _LEAST_STEPS_PER_EPOCH)
+    schedule = Schedule(info, steps, position, workers)
+    keeper = Keeper(writer, checkpoint, schedule)
+    validated = info.epochs and "val" in records.manifest.splits
+    validation = records.dataset("val", model, recipe.batch_size) if validated else None
+    logger.info(
+        "Training %s (%s weights) on %s, %d crops a step.",
+        info.config.model,
+        f"{model.count_params():,}",
+        f"{replicas} devices" if replicas > 1 else "one device",
+        recipe.batch_size,
+    )
+
+    with progress_bar("Training", total=1) as show:
+        callbacks = [schedule, keeper, Reporter(schedule, show)]
+        if workers.is_chief:
+            callbacks.append(keras.callbacks.TensorBoard(str(writer.folder / "logs"), write_graph=False))
+        while schedule.progress < 1:
+            batches = records.dataset(
+                "train",
+                model,
+                recipe.batch_size,
+                seed=(info.seed, position.steps),  # A resumed run draws new crops.
+                augmentation=recipe.augmentation,
+                balance=recipe.crop_balance,
+                endless=True,
+            )
+            # An epoch that was cut short gets a `fit` of its own, for the steps that it has left.
+            done = position.steps % steps
+            model.fit(
+                batches,
+                initial_epoch=schedule.epoch,
+                epochs=schedule.epoch + 1 if done else info.epochs or sys.maxsize,
+                steps_per_epoch=steps - done,
+                validation_data=validation,
+                callbacks=callbacks,
+                shuffle=False,
+                verbose=0,
+            )
+    result = keeper.finish()
+    workers.chiefs_number(0)  # No worker leaves before the chief has saved.
+    if position.best_epoch:
+        logger.info("Kept epoch %d, whose val mIoU was %.3f.", position.best_epoch, position.best_miou)
+    logger.info("Trained %d steps in %.0f s.", position.steps, position.seconds)
+    return result
