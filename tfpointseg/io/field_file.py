@@ -17,6 +17,8 @@ from tfpointseg.io.units import Frame, in_degrees, looks_like_degrees
 
 # The code of a row whose class is blank or NaN.
 MISSING_CODE = -1
+# Rows that stay in the CPU's cache while their three coordinates are interleaved.
+_CACHED_ROWS = 8192
 CLASS_DTYPE = np.dtype("<i4")
 CONFIDENCE_DTYPE = np.dtype("<f4")
 
@@ -82,7 +84,7 @@ class FieldFile(PointFile):
     def read_extent(self) -> tuple[int, np.ndarray | None]:
         """The number of rows, and their bounds in metres."""
         points, corners = 0, []
-        for columns in self.read_columns(self.fields.xyz, CHUNK_SIZE):
+        for columns in self.read_columns(self.fields.xyz, _CACHED_ROWS * 8):
             points += row_count(columns)
             corners.append(finite_bounds([self.metres(columns)]))
         return points, finite_bounds(bounds for bounds in corners if bounds is not None)
@@ -97,10 +99,20 @@ class FieldFile(PointFile):
             points, bounds, frame.crs, frame.across is not None, features, has_labels, frame.units
         )
 
+    def scales_and_offsets(self) -> tuple[np.ndarray, np.ndarray]:
+        """What turns stored coordinates into the file's units."""
+        return np.ones(3), np.zeros(3)
+
     def metres(self, columns: Columns) -> np.ndarray:
         xyz = np.empty((row_count(columns), 3))
-        for axis, (name, scale) in enumerate(zip(self.fields.xyz, self.frame.metres, strict=True)):
-            np.multiply(columns[name], scale, out=xyz[:, axis], dtype=np.float64)
+        scales, offsets = (values * self.frame.metres for values in self.scales_and_offsets())
+        for first in range(0, len(xyz), _CACHED_ROWS):
+            rows = slice(first, first + _CACHED_ROWS)
+            for axis, name in enumerate(self.fields.xyz):
+                values = columns[name][rows]
+                if scales[axis] != 1 or offsets[axis]:
+                    values = values.astype(np.float64) * scales[axis] + offsets[axis]
+                xyz[rows, axis] = values
         return xyz
 
     def missing_features(self, features: Sequence[str]) -> list[str]:

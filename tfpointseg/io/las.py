@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tfpointseg.io.batches import Columns, LabelQueue, row_count
+from tfpointseg.io.batches import Columns, LabelQueue
 from tfpointseg.io.field_file import Edit, FieldFile
 from tfpointseg.io.fields import Fields, plain
 from tfpointseg.io.las_header import CLASSIFICATION, UNDESCRIBED, LasHeader, read_header
@@ -85,14 +85,8 @@ class LasFile(FieldFile):
         for points in read_points(self._header, size, names):
             yield {name: np.asarray(points[name]) for name in names}
 
-    def metres(self, columns: Columns) -> np.ndarray:
-        parsed = self._header.parsed
-        xyz = np.empty((row_count(columns), 3))
-        for axis, (name, metres) in enumerate(zip(_XYZ, self.frame.metres, strict=True)):
-            values = columns[name] * parsed.scales[axis]
-            values += parsed.offsets[axis]
-            np.multiply(values, metres, out=xyz[:, axis])
-        return xyz
+    def scales_and_offsets(self) -> tuple[np.ndarray, np.ndarray]:
+        return self._header.parsed.scales, self._header.parsed.offsets
 
     def make_chunk(self, columns: Columns, features: np.ndarray) -> Chunk:
         return replace(super().make_chunk(columns, features), withheld=columns["withheld"].astype(bool))
