@@ -76,6 +76,7 @@ def test_values_mean_what_they_look_like(folder):
         (CLASSES + "splits:\n  train: *.xyz\n", "in quotes"),
         (CLASSES + "splits:\n\ttrain: train\n", "not tabs"),
         (CLASSES + "splits:\n  train: '*/*.xyz'\n  val: val\n", "is in both `train` and `val`"),
+        ("name:\xa0town\n" + SPLITS, "no-break spaces"),
         ("", "holds no keys"),
         ("\x00LASF", "is not a YAML text"),
         ("[" * 5000, "is not a YAML text"),

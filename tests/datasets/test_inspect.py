@@ -1,3 +1,4 @@
+import json
 import subprocess
 import sys
 
@@ -70,6 +71,28 @@ def test_damaged_and_unlabelled_tiles_are_named_and_left_out(tmp_path, capsys):
     assert "cut.laz" in capsys.readouterr().err
     dataset = load_dataset(tmp_path / "town.yaml")
     assert (dataset.splits["train"], dataset.schema.features) == ([good], ("intensity",))
+
+
+def test_predictions_written_below_the_tiles_never_become_training_data(tmp_path):
+    tiles = [write_tile(tmp_path / f"{shift}.laz", shift) for shift in (0, 50)]
+    inspect([tmp_path], write_config=tmp_path / "town.yaml")
+    write_tile(tmp_path / "labelled/0.laz")
+    assert "'*.laz'" in (tmp_path / "town.yaml").read_text()
+    assert load_dataset(tmp_path / "town.yaml").splits["train"] == tiles
+
+
+@pytest.mark.slow
+def test_the_config_of_one_file_builds_and_trains_unedited(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    inspect([write_tile(tmp_path / "a.laz")], write_config=tmp_path / "town.yaml")
+    for command in (
+        "build --dataset town.yaml --output records",
+        "train --records records --output run --minutes 0.1",
+        "evaluate run --json scores.json",
+    ):
+        subprocess.run([sys.executable, "-m", "tfpointseg", *command.split()], check=True)
+    scores = json.loads((tmp_path / "scores.json").read_text())
+    assert scores["points"] == np.isin(codes_of(load_dataset("town.yaml"), "val"), (2, 5, 6)).sum()
 
 
 def test_reading_options_reach_the_config(tmp_path):

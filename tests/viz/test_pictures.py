@@ -84,6 +84,7 @@ def test_the_smallest_clouds_can_be_shown(tmp_path, xyz, name):
         ("a.png", ground(5), {"colour_by": "error"}, "this cloud offers height"),
         ("a.png", ground(5), {"labels": [1, 2]}, r"`labels` should have the shape \[5\]"),
         ("a.png", ground(5), {"labels": [1] * 5, "hide": ["roof"]}, "the classes are class 1"),
+        ("a.png", ground(300), {"labels": range(300)}, "got 300 values"),
         ("a.png", ground(5).T, {}, r"shape \[n, 3\]"),
         ("a.png", ground(5) * np.nan, {}, "no point with finite coordinates"),
     ],

@@ -43,7 +43,7 @@ def inspect(
     for error in inspection.damaged:
         typer.echo(f"Unreadable: {error}", err=True)
     if write_config:
-        write_dataset_file(write_config, inspection, paths)
+        write_dataset_file(write_config, inspection)
         typer.echo(
             f"\nWrote {write_config}. Next: tfpointseg build --dataset {shlex.quote(str(write_config))}"
         )

@@ -72,8 +72,9 @@ class DatasetFile(BaseModel):
 def read_dataset_file(path: Path) -> DatasetFile:
     if path.stat().st_size > _LARGEST_FILE:
         raise FileError(path, "is too large to be a dataset file. `tfpointseg inspect` can write one for it.")
+    text = path.read_bytes()
     try:
-        content = yaml.load(path.read_bytes(), _TextLoader)
+        content = yaml.load(text, _TextLoader)
     except yaml.MarkedYAMLError as error:
         line = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
         hint = ""
@@ -81,6 +82,8 @@ def read_dataset_file(path: Path) -> DatasetFile:
             hint = " Put a pattern that starts with * in quotes."
         elif "\\t" in str(error.problem):
             hint = " Use spaces, not tabs."
+        elif "\N{NO-BREAK SPACE}".encode() in text:
+            hint = " Replace its no-break spaces, which come with pasted text, by plain ones."
         raise FileError(path, f"is not valid YAML: {line}{error.problem}.{hint}") from error
     except (yaml.YAMLError, RecursionError) as error:
         reason = str(error).splitlines()[0]

@@ -1,7 +1,9 @@
 """A commented dataset YAML, drafted from an inspection."""
 
+import glob
 import logging
 import os
+from collections import defaultdict
 from collections.abc import Generator, Iterator, Sequence
 from pathlib import Path
 
@@ -10,7 +12,7 @@ import yaml
 
 from tfpointseg.atomic import atomic_path
 from tfpointseg.datasets.class_names import name_codes, uses_asprs_codes
-from tfpointseg.datasets.finding import absolute, scans_at
+from tfpointseg.datasets.finding import absolute, scans_matching
 from tfpointseg.datasets.inspection import FileSummary, Inspection
 from tfpointseg.datasets.layouts import layout_of
 from tfpointseg.datasets.splitting import Choice, split_by_area, split_by_scene
@@ -31,8 +33,8 @@ def check_free(path: Path) -> None:
         raise FileError(path, "exists and may hold your edits. Delete it, or choose another name.")
 
 
-def write_dataset_file(path: Path, inspection: Inspection, inputs: Sequence[Path]) -> None:
-    """Writes a dataset file over the labelled, readable files of an inspection of `inputs`."""
+def write_dataset_file(path: Path, inspection: Inspection) -> None:
+    """Writes a dataset file over the labelled, readable files of an inspection."""
     check_free(path)
     path = absolute(path)
     labelled = Inspection([summary for summary in inspection.summaries if _is_labelled(summary)], [])
@@ -43,7 +45,7 @@ def write_dataset_file(path: Path, inspection: Inspection, inputs: Sequence[Path
         )
     if unlabelled := len(inspection.summaries) - len(labelled.summaries):
         logger.warning("Leaving out %d of the files, which are not labelled.", unlabelled)
-    text = "\n".join(_draft(path, labelled, inputs)) + "\n"
+    text = "\n".join(_draft(path, labelled)) + "\n"
     with atomic_path(path) as partial:
         partial.write_text(text, encoding="utf-8")
 
@@ -62,7 +64,7 @@ def _comment(text: str) -> str:
     return "# " + "".join(letter if letter.isprintable() else "?" for letter in text)
 
 
-def _draft(path: Path, inspection: Inspection, inputs: Sequence[Path]) -> Iterator[str]:
+def _draft(path: Path, inspection: Inspection) -> Iterator[str]:
     files, counts = inspection.files, inspection.code_counts
     layout = layout_of(files)
     if not inspection.spacings:
@@ -85,9 +87,7 @@ def _draft(path: Path, inspection: Inspection, inputs: Sequence[Path]) -> Iterat
     if layout:
         yield f"layout: {layout.schema.layout}  # gives the classes and features"
     yield "\nsplits:"
-    choice = yield from _split_lines(
-        inspection, codes, inputs, path.parent, by_scene=bool(layout) and len(files) > 1
-    )
+    choice = yield from _split_lines(inspection, codes, path.parent, by_scene=bool(layout) and len(files) > 1)
     if lopsided := ", ".join(names[code] for code in np.array(codes)[~choice.on_both_sides].tolist()):
         logger.warning("These classes lie in too few places to be in both splits: %s.", lopsided)
 
@@ -112,19 +112,17 @@ def _draft(path: Path, inspection: Inspection, inputs: Sequence[Path]) -> Iterat
 
 
 def _split_lines(
-    inspection: Inspection, codes: list[int], inputs: Sequence[Path], base: Path, by_scene: bool
+    inspection: Inspection, codes: list[int], base: Path, by_scene: bool
 ) -> Generator[str, None, Choice]:
     files = inspection.files
     if by_scene:
         choice = split_by_scene(inspection.summaries, codes)
         held_out = set(choice.parts.tolist())
-        yield from _path_lines(
-            "train", [it for at, it in enumerate(files) if at not in held_out], inputs, base
-        )
-        yield from _path_lines("val", [files[at] for at in choice.parts], inputs, base)
+        yield from _path_lines("train", [it for at, it in enumerate(files) if at not in held_out], base)
+        yield from _path_lines("val", [files[at] for at in choice.parts], base)
         return choice
     areas, choice = split_by_area(inspection.summaries, codes)
-    yield from _path_lines("train", files, inputs, base)
+    yield from _path_lines("train", files, base)
     yield "\n# Points in these rectangles are held out for scoring: [x min, y min, x max, y max], in metres."
     yield "# To hold out whole files instead, delete them and add `val:` under `splits`."
     yield "val_areas:"
@@ -132,19 +130,22 @@ def _split_lines(
     return choice
 
 
-def _path_lines(split: str, files: Sequence[PointFile], inputs: Sequence[Path], base: Path) -> Iterator[str]:
-    """Names a folder where all of its scans belong to the split, and otherwise each file."""
-    remaining = {file.path for file in files}
-    folders = []
-    for folder in filter(Path.is_dir, map(absolute, inputs)):
-        if (scans := set(scans_at(folder))) <= remaining:
-            folders.append(folder)
-            remaining -= scans
+def _path_lines(split: str, files: Sequence[PointFile], base: Path) -> Iterator[str]:
+    """A pattern where one matches exactly, and otherwise each file.
+
+    A whole folder is never named: predictions that are later written below it would become training data.
+    """
+    alike = defaultdict(list)
+    for file in files:
+        alike[file.path.parent, file.path.suffix.lower()].append(file.path)
     yield f"  {split}:"
-    for path in [*folders, *sorted(remaining)]:
-        shared = Path(os.path.commonpath([path, base]))
-        name = path if shared == shared.parent else Path(os.path.relpath(path, base))
-        yield f"    - {_inline(name.as_posix())}"
+    for (folder, suffix), paths in alike.items():
+        shared = Path(os.path.commonpath([folder, base]))
+        prefix = folder if shared == shared.parent else Path(os.path.relpath(folder, base))
+        pattern = Path(glob.escape(str(prefix)), f"*{suffix}").as_posix()
+        exact = len(paths) > 1 and set(scans_matching(pattern, base)) == set(paths)
+        names = [pattern] if exact else [(prefix / path.name).as_posix() for path in paths]
+        yield from (f"    - {_inline(name)}" for name in names)
 
 
 def _feature_lines(inspection: Inspection) -> Iterator[str]:

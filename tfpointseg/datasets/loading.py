@@ -78,7 +78,7 @@ def _load_file(path: Path, base: Path) -> Dataset:
         raise FileError(path, "`splits` has no `train`; add one, such as `train: tiles/*.laz`")
     if file.val_areas and not file.splits.get("val"):
         file.splits["val"] = file.splits["train"]
-    splits = {
+    splits: Splits = {
         split: _find_split(path, base, split, patterns) for split, patterns in file.splits.items() if patterns
     }
     try:
@@ -117,7 +117,9 @@ def _make_schema(file: DatasetFile, default_name: str, splits: Splits) -> Schema
     fields |= {key: given[key] for key in Schema.model_fields if key in given}
     odd = (path for paths in splits.values() for path in paths if path.suffix.lower() not in EXTENSIONS)
     suffixes = {path.suffix.lower() for path in odd if not scene_reader(path)}
-    return Schema(**fields | {"name": file.name or default_name, "extensions": sorted(suffixes - {""})})
+    return Schema.model_validate(
+        fields | {"name": file.name or default_name, "extensions": sorted(suffixes - {""})}
+    )
 
 
 def _refuse_shared_files(path: Path, splits: Splits, divided_by_area: bool) -> None:

@@ -99,7 +99,8 @@ def _set_overlapping_aside(files: list[PointFile]) -> tuple[list[PointFile], lis
     """
     footprints = Footprints(files)
     clashes = np.array([len(footprints.overlapping(index)) for index in range(len(files))])
-    together, aside = [], []
+    together: list[PointFile] = []
+    aside: list[PointFile] = []
     for index, file in enumerate(files):
         others = footprints.overlapping(index) if clashes[index] else np.empty(0, int)
         dwarfs = footprints.areas[index] > _SIMILAR_AREA_RATIO * footprints.areas[others]

@@ -7,9 +7,11 @@ from itertools import cycle
 
 import numpy as np
 
+from tfpointseg.datasets.schema import IGNORED, Schema
 from tfpointseg.viz.cloud import Cloud
 
 NO_CLASS = "no class"
+CEILING = "ceiling"
 _PALE = "#dcdfe3"
 _HEIGHT_BANDS = 24
 _MOST_CLASSES = 60
@@ -57,16 +59,16 @@ def class_colours(names: Sequence[str]) -> list[str]:
     return [chosen.get(name) or next(spare) for name in names]
 
 
-def _by_class(codes: np.ndarray, classes: Mapping[str, Sequence[int]]) -> Colouring:
-    index_of_code = {code: index for index, own in enumerate(classes.values()) for code in own}
-    distinct, inverse = np.unique(codes, return_inverse=True)
-    groups = np.array([index_of_code.get(code, len(classes)) for code in distinct.tolist()])[inverse]
-    names = list(classes)
-    colours = class_colours(names)
-    if len(names) > _MOST_CLASSES:  # instance ids, most likely; no legend could list them
-        names[_MOST_CLASSES:] = ["all others"]
-        groups = np.where(groups == len(classes), len(names), groups.clip(max=_MOST_CLASSES))
-    return Colouring(groups, [*names, NO_CLASS], [*colours[: len(names)], _PALE])
+def _class_indices(codes: np.ndarray, classes: Mapping[str, Sequence[int]]) -> np.ndarray:
+    schema = Schema(name="", classes={name: tuple(own) for name, own in classes.items()}, ignore_others=True)
+    return schema.class_indices(codes, "")
+
+
+def _by_class(indices: np.ndarray, names: list[str]) -> Colouring:
+    if len(names) > _MOST_CLASSES:  # no legend could list them
+        names, indices = [*names[:_MOST_CLASSES], "all others"], indices.clip(max=_MOST_CLASSES)
+    groups = np.where(indices == IGNORED, len(names), indices)
+    return Colouring(groups, [*names, NO_CLASS], [*class_colours(names), _PALE])
 
 
 def _by_value(
@@ -83,14 +85,11 @@ def _by_value(
 
 def make_colourings(cloud: Cloud, classes: Mapping[str, Sequence[int]]) -> dict[str, Colouring]:
     """Every colouring that the cloud allows, the most telling first."""
-    colourings = {}
-    if cloud.labels is not None:
-        colourings["prediction"] = _by_class(cloud.labels, classes)
-    if cloud.truth is not None:
-        colourings["truth"] = _by_class(cloud.truth, classes)
-    if len(colourings) == 2:
-        predicted, true = colourings["prediction"], colourings["truth"]
-        groups = np.where(true.groups == len(true.names) - 1, 2, predicted.groups != true.groups)
+    codes = {"prediction": cloud.labels, "truth": cloud.truth}
+    indices = {name: _class_indices(own, classes) for name, own in codes.items() if own is not None}
+    colourings = {name: _by_class(own, list(classes)) for name, own in indices.items()}
+    if len(indices) == 2:
+        groups = np.where(indices["truth"] == IGNORED, 2, indices["prediction"] != indices["truth"])
         colourings["error"] = Colouring(
             groups, ["right", "wrong", "not scored"], ["#a9bccd", "#e5261f", "#efe6c8"]
         )

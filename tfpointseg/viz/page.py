@@ -12,7 +12,7 @@ from html import escape
 import numpy as np
 from plotly.offline import get_plotlyjs
 
-from tfpointseg.viz.colouring import Colouring
+from tfpointseg.viz.colouring import CEILING, Colouring
 from tfpointseg.viz.document import html_document
 from tfpointseg.viz.rendering import camera_axes, surface_light
 
@@ -45,7 +45,8 @@ const layout = {
   uirevision: "keep the camera",
   scene: {
     xaxis: axis(data.half.x), yaxis: axis(data.half.y), zaxis: axis(data.half.z),
-    aspectmode: "manual", aspectratio: data.aspect, camera: { eye: data.eye }, hovermode: false,
+    aspectmode: "manual", aspectratio: data.aspect, hovermode: false,
+    camera: { eye: data.eye, center: data.centre },
   },
 };
 
@@ -110,6 +111,9 @@ def make_page(
     low, high = xyz.min(axis=0), xyz.max(axis=0)
     xyz = xyz - (low + high) / 2  # float32 cannot hold survey coordinates
     half = np.maximum((high - low) / 2, 0.01) * 1.02
+    centre = np.array(
+        [0, 0, xyz[:, 2].mean() / np.linalg.norm(half) - 0.15]
+    )  # perspective enlarges the front
     data = {
         "xyz": [_encode(column, "<f4") for column in xyz.T],
         "light": _encode(surface_light(xyz) * 255, "u1"),
@@ -121,14 +125,15 @@ def make_page(
         "hidden": sorted(hidden),
         "half": _by_axis(half),
         "aspect": _by_axis(2 * half / np.linalg.norm(half)),
-        "eye": _by_axis(-2.3 * camera_axes(xyz)[2]),
+        "eye": _by_axis(centre - 2.3 * camera_axes(xyz, CEILING in hidden)[2]),
+        "centre": _by_axis(centre),
     }
     embedded = json.dumps(data).replace("<", "\\u003c")  # so that no name can close the script element
     body = f"""<aside>
 <h1>{escape(title)}</h1>
 <label for="mode">Colour by</label><select id="mode"></select>
 <div id="legend"></div>
-<p><label>Point size<input id="size" type="range" min="0.6" max="6" step="0.2" value="1.8"></label></p>
+<p><label>Point size<input id="size" type="range" min="0.6" max="6" step="0.2" value="2.4"></label></p>
 <small>{len(xyz):,} points shown. Drag to orbit, scroll to zoom, right-drag to pan.</small>
 </aside>
 <div id="plot"></div>

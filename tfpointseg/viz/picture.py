@@ -10,7 +10,7 @@ from matplotlib.colors import ListedColormap, Normalize, to_rgba_array
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from tfpointseg.viz.colouring import Colouring
+from tfpointseg.viz.colouring import CEILING, Colouring
 from tfpointseg.viz.rendering import render
 
 _WIDTH_INCHES = 11
@@ -23,7 +23,8 @@ def write_picture(
     path: Path, xyz: np.ndarray, colouring: Colouring, title: str, shown: np.ndarray, hidden: Collection[str]
 ) -> None:
     """Draws the points for which `shown` is set. The legend marks the `hidden` classes."""
-    image = render(xyz[shown], to_rgba_array(colouring.colours)[colouring.groups[shown], :3])
+    colours = to_rgba_array(colouring.colours)[colouring.groups[shown], :3]
+    image = render(xyz[shown], colours, is_room=CEILING in hidden)
     height = _WIDTH_INCHES * np.clip(image.shape[0] / image.shape[1], 0.2, 0.65)
     with rc_context(_STYLE):  # type: ignore[arg-type]
         figure = Figure((_WIDTH_INCHES, height))

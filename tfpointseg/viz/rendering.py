@@ -5,6 +5,7 @@ from scipy import ndimage
 from scipy.spatial import KDTree
 
 _ELEVATION = np.radians(36)
+_ELEVATION_OVER_WALLS = np.radians(66)
 _TURN_FROM_BROADSIDE = np.radians(28)
 _LARGEST_IMAGE = np.array([3000, 1900])
 _PROBES = 20_000
@@ -20,7 +21,7 @@ def main_body(xyz: np.ndarray) -> np.ndarray:
     return ((xyz >= low - margin) & (xyz <= high + margin)).all(axis=1)
 
 
-def camera_axes(xyz: np.ndarray) -> np.ndarray:
+def camera_axes(xyz: np.ndarray, is_room: bool = False) -> np.ndarray:
     """Rows right, up and forward, for a view across the scene's length from its lower side."""
     centred = xyz - xyz.mean(axis=0)
     covariance = centred.T @ centred
@@ -29,14 +30,15 @@ def camera_axes(xyz: np.ndarray) -> np.ndarray:
         across = -across
     azimuth = np.arctan2(across[1], across[0]) + _TURN_FROM_BROADSIDE
     level = np.array([np.cos(azimuth), np.sin(azimuth), 0])
-    forward = level * np.cos(_ELEVATION) - [0, 0, np.sin(_ELEVATION)]
+    elevation = _ELEVATION_OVER_WALLS if is_room else _ELEVATION
+    forward = level * np.cos(elevation) - [0, 0, np.sin(elevation)]
     right = np.array([level[1], -level[0], 0])
     return np.array([right, np.cross(right, forward), forward])
 
 
-def render(xyz: np.ndarray, colours: np.ndarray) -> np.ndarray:
+def render(xyz: np.ndarray, colours: np.ndarray, is_room: bool = False) -> np.ndarray:
     """Turns points `[n, 3]` and their colours `[n, 3]`, from 0 to 1, into a uint8 RGB image on white."""
-    seen = (xyz - xyz.mean(axis=0)) @ camera_axes(xyz).T
+    seen = (xyz - xyz.mean(axis=0)) @ camera_axes(xyz, is_room).T
     seen -= seen.min(axis=0)
     seen /= max((seen[:, :2].max(axis=0) / _LARGEST_IMAGE).max(), 1e-9)  # now in pixels
     dot = _dot_size(seen)

@@ -11,10 +11,11 @@ from numpy.typing import ArrayLike
 from tfpointseg.atomic import atomic_path
 from tfpointseg.datasets import Schema, find_files
 from tfpointseg.datasets.class_names import name_codes
+from tfpointseg.datasets.inspection import MOST_CLASSES
 from tfpointseg.errors import FileError, UserError
 from tfpointseg.io import PointFile, ReadOptions
 from tfpointseg.viz.cloud import Cloud, read_cloud
-from tfpointseg.viz.colouring import make_colourings
+from tfpointseg.viz.colouring import CEILING, make_colourings
 from tfpointseg.viz.rendering import main_body
 
 MOST_POINTS = 2_000_000
@@ -51,7 +52,7 @@ class View:
         if unknown := set(hide or ()) - set(classes):
             raise UserError(f"Cannot hide '{min(unknown)}'; the classes are {', '.join(classes) or 'none'}.")
         self._in_view = main_body(cloud.xyz)
-        self.hidden = {"ceiling"} if hide is None else set(hide)
+        self.hidden = {CEILING} & set(classes) if hide is None else set(hide)
         self._shown = self._in_view.copy()
         if by_class := self.colourings.get("truth") or self.colourings.get("prediction"):
             self._shown &= ~np.isin(by_class.names, list(self.hidden))[by_class.groups]
@@ -146,7 +147,12 @@ def _classes_found(cloud: Cloud, files: list[PointFile]) -> dict[str, tuple[int,
     codes = {
         code for own in (cloud.labels, cloud.truth) if own is not None for code in np.unique(own).tolist()
     }
+    if len(codes) > MOST_CLASSES or any(code % 1 for code in codes):
+        raise UserError(
+            f"Expected up to {MOST_CLASSES} whole numbers as class codes, but got {len(codes):,} values from "
+            f"{min(codes)} to {max(codes)}. If another field holds the class, name it with --label."
+        )
     classes: dict[str, tuple[int, ...]] = {}
-    for code, name in name_codes(sorted(codes), files).items():
+    for code, name in name_codes(sorted(map(int, codes)), files).items():
         classes[name] = (*classes.get(name, ()), code)
     return classes

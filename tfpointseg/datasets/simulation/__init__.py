@@ -52,6 +52,8 @@ def _write_street(path: Path, length: float, has_labels: bool, rng: np.random.Ge
     fields["reflectance"] = np.rint(result.reflectance * 255).astype("u1")
     if has_labels:
         fields["class"] = result.codes.astype("<i4")
-    vertices = np.rec.fromarrays(list(fields.values()), names=list(fields))
+    vertices = np.rec.fromarrays(
+        list(fields.values()), [(name, column.dtype) for name, column in fields.items()]
+    )
     with atomic_path(path) as partial:
         PlyData([PlyElement.describe(vertices, "vertex")], byte_order="<", comments=[_COMMENT]).write(partial)
