@@ -6,8 +6,19 @@ from types import ModuleType
 from typing import Any
 
 SAVED_CLASSES = {
-    "layers": ["FeatureEncoder", "GridStage", "PointBatchNorm", "PointDense"],
-    "models": ["GridNet"],
+    "layers": [
+        "ADConv",
+        "FeatureEncoder",
+        "FeaturePropagation",
+        "GridStage",
+        "OrientationEncoding",
+        "PointBatchNorm",
+        "PointDense",
+        "PointSIFT",
+        "SAGC",
+        "SetAbstraction",
+    ],
+    "models": ["ADConvnetSAGC", "GridNet", "PointNet2", "PointSIFTNet"],
     "training.losses": ["PointCrossentropy"],
     "training.metrics": ["MeanIoU"],
 }

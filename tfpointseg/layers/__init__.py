@@ -1,10 +1,33 @@
 """Keras layers for point clouds."""
 
+from tfpointseg.layers.ad_conv import ADConv
 from tfpointseg.layers.cloud import Cloud
 from tfpointseg.layers.feature_encoder import FeatureEncoder
+from tfpointseg.layers.feature_propagation import FeaturePropagation
 from tfpointseg.layers.grid_stage import GridStage
+from tfpointseg.layers.orientation_encoding import OrientationEncoding
 from tfpointseg.layers.point_batch_norm import PointBatchNorm
 from tfpointseg.layers.point_dense import PointDense
 from tfpointseg.layers.point_layer import PointLayer
+from tfpointseg.layers.point_sift import PointSIFT
+from tfpointseg.layers.sagc import SAGC
+from tfpointseg.layers.sampling import farthest_rows, random_rows, subset
+from tfpointseg.layers.set_abstraction import SetAbstraction
 
-__all__ = ["Cloud", "FeatureEncoder", "GridStage", "PointBatchNorm", "PointDense", "PointLayer"]
+__all__ = [
+    "SAGC",
+    "ADConv",
+    "Cloud",
+    "FeatureEncoder",
+    "FeaturePropagation",
+    "GridStage",
+    "OrientationEncoding",
+    "PointBatchNorm",
+    "PointDense",
+    "PointLayer",
+    "PointSIFT",
+    "SetAbstraction",
+    "farthest_rows",
+    "random_rows",
+    "subset",
+]

@@ -4,11 +4,17 @@ from typing import Any
 
 from tfpointseg.datasets import DataSpec
 from tfpointseg.errors import UserError
+from tfpointseg.models.adconvnet_sagc import ADConvnetSAGC
 from tfpointseg.models.gridnet import GridNet
+from tfpointseg.models.pointnet2 import PointNet2
+from tfpointseg.models.pointsift import PointSIFTNet
 from tfpointseg.models.segmentation_model import SegmentationModel
 
 MODELS: dict[str, type[SegmentationModel]] = {
     "gridnet": GridNet,
+    "pointsift": PointSIFTNet,
+    "adconvnet_sagc": ADConvnetSAGC,
+    "pointnet2": PointNet2,
 }
 
 
@@ -34,4 +40,4 @@ def create(name: str, spec: DataSpec, preset: str = "small", **options: Any) -> 
     return model
 
 
-__all__ = ["MODELS", "GridNet", "SegmentationModel", "create"]
+__all__ = ["MODELS", "ADConvnetSAGC", "GridNet", "PointNet2", "PointSIFTNet", "SegmentationModel", "create"]

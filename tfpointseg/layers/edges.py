@@ -1,0 +1,37 @@
+"""Linear maps of `[neighbour's features, its offset]` that multiply once a point, not once an edge."""
+
+import tensorflow as tf
+
+from tfpointseg import ops
+
+
+def split_linear(
+    kernel: tf.Tensor, features: tf.Tensor, xyz: tf.Tensor, centres: tf.Tensor
+) -> tuple[tf.Tensor, tf.Tensor]:
+    """Returns `a` and `b` such that `[features[j], xyz[j] - centres[i]] @ kernel` is `a[j] + b[i]`.
+
+    The two cancel in part, so `kernel` is float32 under any policy.
+    """
+    kernel = tf.convert_to_tensor(kernel)
+    return tf.concat([tf.cast(features, tf.float32), xyz], axis=1) @ kernel, centres @ -kernel[-3:]
+
+
+def sum_rows(values: tf.Tensor, table: tf.Tensor) -> tf.Tensor:
+    """For each list of `table`, the sum of those rows of `values`."""
+    return ops.group(values, table, tf.ones_like(table, tf.float32))
+
+
+def linear_on_edges(
+    kernel: tf.Tensor, features: tf.Tensor, xyz: tf.Tensor, centres: tf.Tensor, neighbors: tf.Tensor
+) -> tuple[tf.Tensor, tf.Tensor]:
+    """Maps each edge from a centre to a neighbour. Padding gets no row, so it costs nothing afterwards.
+
+    Returns:
+        `[edges, units]`, and `neighbors` with the row of each edge in place of that of its point.
+    """
+    listed = tf.reshape(neighbors, [-1])
+    slots = tf.cast(tf.where(listed >= 0)[:, 0], tf.int32)
+    ends = tf.stack([tf.gather(listed, slots), tf.shape(xyz)[0] + slots // tf.shape(neighbors)[1]], axis=1)
+    table = tf.scatter_nd(slots[:, None], tf.range(tf.size(slots)) + 1, tf.shape(listed)) - 1
+    terms = tf.concat(split_linear(kernel, features, xyz, centres), axis=0)
+    return sum_rows(terms, ends), tf.reshape(table, tf.shape(neighbors))

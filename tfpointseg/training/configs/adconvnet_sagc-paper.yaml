@@ -1,0 +1,14 @@
+# ADConvnet-SAGC as in section 4.1 of its paper: plain Adam, 10% slower after each epoch.
+model: adconvnet_sagc
+preset: paper
+recipe:
+  learning_rate: 0.01
+  batch_size: 24
+  schedule: exponential
+  decay: 0.9
+  weight_decay: 0
+  warmup: 0
+  label_smoothing: 0
+  class_weight_power: 0
+  crop_balance: 0
+  augmentation: {rotate: true, scale: 0, colour_shift: 0, feature_dropout: 0, thinning: 0}

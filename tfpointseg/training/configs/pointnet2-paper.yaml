@@ -1,0 +1,14 @@
+# PointNet++ at the paper's size, trained as pointsift-paper is.
+model: pointnet2
+preset: paper
+recipe:
+  learning_rate: 0.001
+  batch_size: 32
+  schedule: exponential
+  decay: 1
+  weight_decay: 0
+  warmup: 0
+  label_smoothing: 0
+  class_weight_power: 0
+  crop_balance: 0
+  augmentation: {rotate: true, scale: 0, colour_shift: 0, feature_dropout: 0, thinning: 0}

@@ -1,0 +1,14 @@
+# PointSIFT at the paper's size: plain Adam at a constant rate, and plain cross-entropy.
+model: pointsift
+preset: paper
+recipe:
+  learning_rate: 0.001
+  batch_size: 32
+  schedule: exponential
+  decay: 1
+  weight_decay: 0
+  warmup: 0
+  label_smoothing: 0
+  class_weight_power: 0
+  crop_balance: 0
+  augmentation: {rotate: true, scale: 0, colour_shift: 0, feature_dropout: 0, thinning: 0}
