@@ -55,7 +55,7 @@ def cuda_units(architectures: list[int], *flags: str) -> list[Unit]:
     ptx = f"compute_{min(architectures)}"
     code = ",".join([*(f"sm_{number}" for number in architectures), ptx])
     # TensorFlow flushes denormals to zero on the CPU.
-    rounding = ("--fmad=false", "--ftz=true")
+    flags = ("--fmad=false", "--ftz=true", "--extended-lambda", *flags)
     command = (
         str(NVCC),
         *_COMMON_FLAGS,
@@ -63,7 +63,6 @@ def cuda_units(architectures: list[int], *flags: str) -> list[Unit]:
         "-ccbin",
         COMPILER[-1],
         "-Xcompiler=-fPIC",
-        *rounding,
         *flags,
     )
     return [
@@ -104,7 +103,7 @@ def _compile(unit: Unit, folder: Path) -> Path:
     command = shlex.join(unit.command)
     if record.exists() and record.read_text() == command and _is_fresh(target, rule):
         return target
-    print(f"compiling {unit.name}", flush=True)
+    print(f"compiling {unit.name}\n", end="", flush=True)  # One write, as threads share the stream.
     record.unlink(missing_ok=True)
     subprocess.run([*unit.command, "-c", "-MD", "-MF", rule, "-o", target], check=True)
     record.write_text(command)

@@ -17,14 +17,6 @@ POINTSEG_SHARED Float Larger(Float best, Float value) {
   return value != value ? value : Max(value, best);
 }
 
-// A max's gradient goes to the first neighbour that equals it: that one takes all of `unclaimed`.
-template <class Float>
-POINTSEG_SHARED Float Claim(Float value, Float maximum, Float& unclaimed) {
-  const Float share = value == maximum ? unclaimed : Float{};
-  unclaimed = value == maximum ? Float{} : unclaimed;
-  return share;
-}
-
 POINTSEG_SHARED float AttentionScale(int64_t channels) {
   return 1 / sqrtf(static_cast<float>(Max<int64_t>(channels, 1)));
 }
@@ -85,6 +77,12 @@ POINTSEG_SHARED void Apply(const ChannelMomentsGrad& op, int64_t at, int64_t cha
 template <class T>
 struct TwoSums {
   T first, second;
+
+  template <class Other>
+  POINTSEG_SHARED void operator+=(const TwoSums<Other>& other) {
+    first += other.first;
+    second += other.second;
+  }
 };
 
 // Measuring from the first row, in double, keeps the variance accurate when the mean dwarfs it.

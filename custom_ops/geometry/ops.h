@@ -76,7 +76,7 @@ struct Group {
 };
 
 struct GroupGrad {
-  Values values;  // Only the shape is set.
+  Values values;
   Table table;
   const float* gradient;
   float* values_gradient;

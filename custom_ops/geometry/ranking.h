@@ -121,9 +121,15 @@ constexpr int64_t kTaken = -1;
 
 POINTSEG_SHARED int32_t FarIndexOf(int64_t key) { return key == kTaken ? -1 : kNoIndex - (key & kNoIndex); }
 
-// Whether a new sample can lower any key in a box whose highest key is given.
-POINTSEG_SHARED bool CanLower(Point sample, const Box& box, int64_t highest) {
-  return FarKey(SquaredDistance(sample, box), 0) < highest;
+// A point's key once the point with the key `taken` has become a sample, at the given distance.
+template <class Lanes, class Key>
+POINTSEG_SHARED Key Lowered(Key key, typename Lanes::Float squared_distance, int64_t taken) {
+  return key == taken ? Key{} + kTaken : Min(key, MakeKey<Lanes>(squared_distance, 0) | (key & kNoIndex));
+}
+
+// Whether that sample can lower any key in a box whose highest key is given.
+POINTSEG_SHARED bool CanLower(Point sample, int64_t taken, const Box& box, int64_t highest) {
+  return (highest == taken) | (FarKey(SquaredDistance(sample, box), 0) < highest);
 }
 
 }  // namespace pointseg

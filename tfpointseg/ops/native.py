@@ -1,12 +1,13 @@
 """The compiled ops and their gradients. Arguments arrive as tensors of the kernels' types."""
 
 import functools
+import logging
 from types import ModuleType
 
 import tensorflow as tf
 
 from tfpointseg.errors import UserError
-from tfpointseg.ops import library
+from tfpointseg.ops import library, self_check
 
 Tensor = tf.Tensor
 
@@ -20,8 +21,20 @@ def available() -> bool:
     return True
 
 
+@functools.cache
 def _raw() -> ModuleType:
-    return library.load().raw_ops
+    """The raw ops, once they have passed a short check on every GPU."""
+    built = library.load()
+    if tf.config.get_visible_devices("GPU"):
+        if built.gpu_architectures:
+            for gpu in tf.config.list_logical_devices("GPU"):
+                self_check.require_agreement(built.raw_ops, gpu.name, self_check.QUICK_POINTS)
+        else:
+            logging.getLogger(__name__).warning(
+                "The compiled ops have no CUDA kernels, so every layer copies data to the CPU and back; %s.",
+                library.ADD_CUDA,
+            )
+    return built.raw_ops
 
 
 def grid_sample(points: Tensor, row_splits: Tensor, cell_size: Tensor, seed: Tensor) -> tuple[Tensor, ...]:

@@ -85,6 +85,14 @@ inline void Compute(const NeighborMax& op, const Threads& threads) {
   });
 }
 
+// A max's gradient goes to the first neighbour that equals it: that one takes all of `unclaimed`.
+template <class Float>
+inline Float Claim(Float value, Float maximum, Float& unclaimed) {
+  const Float share = value == maximum ? unclaimed : Float{};
+  unclaimed = value == maximum ? Float{} : unclaimed;
+  return share;
+}
+
 inline void Compute(const NeighborMaxGrad& op, const Threads& threads) {
   ForOwnedRows(op.values, op.table, op.values_gradient, threads, [&](OwnedRows owned) {
     const int64_t k = op.table.columns, channels = op.values.columns;

@@ -62,17 +62,13 @@ inline void Compute(const GridSample& op, const Threads& threads) {
 class FarthestPoints {
  public:
   FarthestPoints(const Clouds& points, int64_t cloud, const Threads& threads)
-      : tree_(points, cloud, 64, threads),
-        first_row_(points.splits[cloud]),
-        positions_(tree_.size()),
-        highest_(tree_.nodes().size()) {
+      : xyz_(points.xyz), tree_(points, cloud, 64, threads), highest_(tree_.nodes().size()) {
     const int32_t padded = tree_.finite() + kLanes;
     x_.resize(padded), y_.resize(padded), z_.resize(padded), keys_.resize(padded);
     for (int32_t at = 0; at < tree_.finite(); ++at) {
       const Point p = tree_.point(at);
       x_[at] = p.x, y_[at] = p.y, z_[at] = p.z;
       keys_[at] = FarKey(INFINITY, tree_.index(at));
-      positions_[tree_.index(at) - first_row_] = at;
     }
     for (size_t node = 0; node < highest_.size(); ++node) {
       highest_[node] = tree_.finite() ? FarKey(INFINITY, tree_.nodes()[node].box.first) : kTaken;
@@ -81,48 +77,42 @@ class FarthestPoints {
 
   // -1 when none is left.
   int32_t Take() {
-    const int32_t index = FarIndexOf(highest_[0]);
-    if (index < 0) return index;
-    const int32_t position = positions_[index - first_row_];
-    keys_[position] = kTaken;
-    Lower(0, tree_.point(position), position);
-    return index;
+    const int64_t taken = highest_[0];
+    if (taken != kTaken) Lower(0, PointAt(xyz_, FarIndexOf(taken)), taken);
+    return FarIndexOf(taken);
   }
 
  private:
-  void Lower(int32_t at, Point sample, int32_t position) {
+  void Lower(int32_t at, const Point& sample, int64_t taken) {
     const Tree::Node& node = tree_.nodes()[at];
     if (!node.children) {
-      highest_[at] = LowerLeaf(node, sample);
+      highest_[at] = LowerLeaf(node, sample, taken);
       return;
     }
     for (const int32_t child : {node.children, node.children + 1}) {
-      const Tree::Node& below = tree_.nodes()[child];
-      const bool holds_sample = (below.begin <= position) & (position < below.end);
-      if (holds_sample | CanLower(sample, below.box, highest_[child])) Lower(child, sample, position);
+      if (CanLower(sample, taken, tree_.nodes()[child].box, highest_[child])) Lower(child, sample, taken);
     }
     highest_[at] = Max(highest_[node.children], highest_[node.children + 1]);
   }
 
-  int64_t LowerLeaf(const Tree::Node& leaf, Point sample) {
+  int64_t LowerLeaf(const Tree::Node& leaf, Point sample, int64_t taken) {
     using Float = Lanes::Float;
     Keys highest = Keys{} + kTaken;
     for (int32_t at = leaf.begin; at < leaf.end; at += kLanes) {
       const Vec3<Float> points = {Load<Float>(&x_[at]), Load<Float>(&y_[at]), Load<Float>(&z_[at])};
-      const Keys outside = MaxOutside((1u << Min(kLanes, leaf.end - at)) - 1), old = Load<Keys>(&keys_[at]);
-      const Keys keys =
-          Min(old, MakeKey<Lanes>(SquaredDistance(points, sample), 0) | (old & kNoIndex) | outside);
-      Store(&keys_[at], keys);
-      highest = outside == 0 ? Max(highest, keys) : highest;
+      const Keys old = Load<Keys>(&keys_[at]),
+                 keys = Lowered<Lanes>(old, SquaredDistance(points, sample), taken);
+      const auto in_leaf = LaneNumbers() < leaf.end - at;
+      Store(&keys_[at], in_leaf ? keys : old);
+      highest = in_leaf ? Max(highest, keys) : highest;
     }
     int64_t result = kTaken;
     for (int lane = 0; lane < kLanes; ++lane) result = Max<int64_t>(result, highest[lane]);
     return result;
   }
 
+  const float* xyz_;
   const Tree tree_;
-  const int32_t first_row_;
-  std::vector<int32_t> positions_;
   std::vector<float> x_, y_, z_;
   std::vector<int64_t> keys_, highest_;
 };

@@ -82,11 +82,15 @@ inline LaneSet Below(Keys a, Keys b) {
 #endif
 }
 
+inline Keys LaneNumbers() {
+  Keys numbers;
+  for (int lane = 0; lane < kLanes; ++lane) numbers[lane] = lane;
+  return numbers;
+}
+
 // Zero in the given lanes, and the highest key in the others.
 inline Keys MaxOutside(LaneSet lanes) {
-  Keys bits;
-  for (int lane = 0; lane < kLanes; ++lane) bits[lane] = 1 << lane;
-  return (bits & lanes) == 0 ? Keys{} + INT64_MAX : Keys{};
+  return ((Keys{} + 1) << LaneNumbers() & lanes) == 0 ? Keys{} + INT64_MAX : Keys{};
 }
 
 // Unlike a std::vector, this spends no time on zeroing.

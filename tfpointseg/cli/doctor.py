@@ -1,0 +1,11 @@
+"""`tfpointseg doctor`."""
+
+import typer
+
+
+def doctor() -> None:
+    """Show versions, devices and the active kernels, and check each GPU against the CPU."""
+    from tfpointseg.ops.diagnosis import findings
+
+    for topic, fact in findings():
+        typer.echo(f"{topic:<14}{fact}")

@@ -1,0 +1,47 @@
+"""What `tfpointseg doctor` reports: versions, devices and the kernels in use."""
+
+import os
+import platform
+from collections.abc import Iterator
+
+import keras
+import tensorflow as tf
+
+import tfpointseg
+from tfpointseg.errors import UserError
+from tfpointseg.ops import library, self_check
+from tfpointseg.ops.dispatch import stock_requested
+
+
+def findings() -> Iterator[tuple[str, str]]:
+    """Yields topics and facts. A GPU whose results differ from the CPU's raises a `UserError`."""
+    yield "tfpointseg", tfpointseg.__version__
+    yield "Python", f"{platform.python_version()} on {platform.system()} {platform.machine()}"
+    yield "TensorFlow", tf.__version__
+    yield "Keras", f"{keras.__version__} ({keras.backend.backend()} backend)"
+    yield (
+        "CPU",
+        f"{len(os.sched_getaffinity(0)) if hasattr(os, 'sched_getaffinity') else os.cpu_count()} cores",
+    )
+    gpus = tf.config.list_physical_devices("GPU")
+    yield "GPUs", ", ".join(map(_describe, gpus)) or "none that TensorFlow sees"
+    try:
+        built = library.load()
+    except UserError as problem:
+        yield "active ops", f"stock TensorFlow, which is slower, because {problem}"
+        return
+    yield "active ops", "stock TensorFlow, as TFPOINTSEG_OPS asks" if stock_requested() else "native"
+    yield "CPU kernels", built.instruction_set
+    if not built.gpu_architectures:
+        yield "CUDA kernels", f"not built; {library.ADD_CUDA}" if gpus else "not built"
+        return
+    yield "CUDA kernels", f"{built.gpu_architectures} and PTX"
+    for gpu in tf.config.list_logical_devices("GPU"):
+        self_check.require_agreement(built.raw_ops, gpu.name, self_check.THOROUGH_POINTS)
+        yield gpu.name.removeprefix("/device:"), "every op and gradient gives the CPU's result"
+
+
+def _describe(gpu: tf.config.PhysicalDevice) -> str:
+    details = tf.config.experimental.get_device_details(gpu)
+    architecture = "".join(map(str, details.get("compute_capability", "?")))
+    return f"{details.get('device_name', gpu.name)} (sm_{architecture})"
