@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 
 from tests.serving.cases import SPEC, assert_same_labels, scene, server_process, small_model
-from tfpointseg.errors import UserError
+from tfpointseg.cli.main import main
 from tfpointseg.inference.prediction import predict_files
 from tfpointseg.inference.window_labeller import LocalLabeller
-from tfpointseg.serving import RemoteLabeller, export
+from tfpointseg.serving import export
 
 
 @pytest.fixture(scope="module")
@@ -34,6 +34,13 @@ def codes_in(folder):
     return np.array(laspy.read(folder / "scan.laz").classification)
 
 
+def predict(*arguments):
+    """Runs the command, and gives its exit status or error message."""
+    with pytest.raises(SystemExit) as stopped:
+        main(["predict", *map(str, arguments)])
+    return stopped.value.code
+
+
 def test_an_interrupted_job_leaves_no_file_and_a_rerun_gives_the_local_labels(job, serve, tmp_path):
     base_path, scan, expected = job
     requests = itertools.count(1)
@@ -42,21 +49,19 @@ def test_an_interrupted_job_leaves_no_file_and_a_rerun_gives_the_local_labels(jo
         if next(requests) == 5:
             context.abort(grpc.StatusCode.INTERNAL, "staged fault")
 
-    with RemoteLabeller(serve(base_path, before=fail_fifth)[1]) as remote:
-        with pytest.raises(UserError, match="staged fault"):
-            predict_files(remote, [scan], tmp_path)
-        assert not list(tmp_path.rglob("*.laz"))
-        predict_files(remote, [scan], tmp_path)
+    _, address = serve(base_path, name="yard", before=fail_fifth)
+    arguments = ["yard", scan, "--server", address, "--output", tmp_path]
+    assert "staged fault" in predict(*arguments)
+    assert not list(tmp_path.rglob("*.laz"))
+    assert "does not serve model 'yard', version 7" in predict(*arguments, "--model-version", 7)
+    assert predict(*arguments) == 0
     assert_same_labels(codes_in(tmp_path), expected)
 
 
 @pytest.mark.slow
 def test_a_server_that_dies_midway_gives_a_clear_error_and_no_file(job, tmp_path):
     base_path, scan, _ = job
-    with (
-        server_process(base_path, "--die-at", "5") as address,
-        RemoteLabeller(address, retries=1) as remote,
-        pytest.raises(UserError, match=f"{address} cannot be reached"),
-    ):
-        predict_files(remote, [scan], tmp_path)
+    with server_process(base_path, "--die-at", "5") as address:
+        message = predict("default", scan, "--server", address, "--retries", 1, "--output", tmp_path)
+    assert f"{address} cannot be reached" in message
     assert not list(tmp_path.rglob("*.laz"))
