@@ -8,7 +8,9 @@ from typing import Any, NamedTuple
 
 from tfpointseg.datasets import Dataset, DataSpec, Schema, choose_voxel_size, group_into_scenes
 from tfpointseg.errors import FileError, UserError
+from tfpointseg.inference.input_checks import constant_features
 from tfpointseg.io import PointFile
+from tfpointseg.io.fields import RETURNS
 from tfpointseg.io.statistics import Statistics
 from tfpointseg.pipelines.decoded import CHUNK_SIZE, DecodedChunk, save_chunk
 from tfpointseg.pipelines.job import Job
@@ -20,9 +22,7 @@ logger = logging.getLogger(__name__)
 _FILES_MEASURED = 16
 _FILES_NAMED = 10
 _FEWEST_POINTS_TO_JUDGE = 1000
-_PROBE_POINTS = 50_000
 _NOTHING_FOUND: dict[str, Any] = {"constant": [], "spacing": None, "decoded": []}
-RETURNS = ("return_number", "number_of_returns")
 
 
 class Source(NamedTuple):
@@ -104,7 +104,7 @@ def _examine(job: Job, schema: Schema, measured: range, number: int, file: Point
         raise FileError(
             file.path, f"lacks {', '.join(missing)}. Take that out of `features`, or leave the file out."
         )
-    finding = _NOTHING_FOUND | {"constant": _constant_features(file, schema.features)}
+    finding = _NOTHING_FOUND | {"constant": constant_features(file, schema.features)}
     if number not in measured:
         return finding
     statistics, decoded = Statistics(schema.features), []
@@ -112,18 +112,6 @@ def _examine(job: Job, schema: Schema, measured: range, number: int, file: Point
         statistics.add(chunk)
         decoded.append(save_chunk(chunk, job.path("decoded")))
     return finding | {"spacing": statistics.spacing, "decoded": decoded}
-
-
-def _constant_features(file: PointFile, names: tuple[str, ...]) -> list[str]:
-    statistics, constant = Statistics(names), list(names)
-    if not names or file.info.points < _FEWEST_POINTS_TO_JUDGE:
-        return []
-    for chunk in file.chunks(names, _PROBE_POINTS):
-        statistics.add(chunk)
-        varying = [name for name, (low, high) in statistics.feature_ranges.items() if low < high]
-        if not (constant := [name for name in names if name not in varying]):
-            break
-    return constant
 
 
 def _check_constants(

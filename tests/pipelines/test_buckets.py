@@ -1,0 +1,76 @@
+"""Builds whose files only Beam's `FileSystems` can reach."""
+
+import json
+
+import pytest
+
+from tests import scenes
+from tests.pipelines import bucket as store
+from tests.pipelines.cases import contents, shards, write_yaml
+from tests.pipelines.test_benchmarks import semantickitti
+from tfpointseg.errors import UserError
+from tfpointseg.pipelines.build import build_records
+
+
+@pytest.fixture
+def site(tmp_path):
+    return write_yaml(scenes.write_dataset(tmp_path / "site").parent).parent
+
+
+@pytest.mark.parametrize("way", ["remote file", "remote folder", "--input", "addresses", "parent folder"])
+def test_a_bucket_gives_the_local_records(site, bucket, town_records, way):
+    store.put(site, bucket)
+    dataset, input_folder = {"remote folder": bucket}.get(way, f"{bucket}/dataset.yaml"), None
+    if way == "--input":
+        dataset, input_folder = site / "dataset.yaml", bucket
+    elif way == "addresses":
+        dataset = write_yaml(site, splits={"train": f"{bucket}/train/*.laz", "val": f"{bucket}/val/c.laz"})
+    elif way == "parent folder":
+        dataset = f"{bucket}/configs/town.yaml"
+        store.stored(dataset).write_text(
+            write_yaml(site, splits={"train": "../train", "val": "../val"}).read_text()
+        )
+    for scan in site.rglob("*.laz"):
+        scan.unlink()
+
+    build_records(dataset, f"{bucket}/records", input_folder=input_folder)
+    written = store.contents(f"{bucket}/records")
+    assert written.keys() == contents(town_records.folder).keys()
+    assert shards(written) == shards(contents(town_records.folder))
+    assert json.loads(written["manifest.json"])["dataset"]["splits"]["val"] == [f"{bucket}/val/c.laz"]
+
+
+def test_a_pattern_brings_the_label_files_beside_its_scans(tmp_path, bucket):
+    semantickitti(tmp_path)
+    (tmp_path / "dataset.yaml").write_text(
+        "layout: semantickitti\nsplits: {train: sequences/08/velodyne/*.bin}"
+    )
+    manifest = build_records(store.put(tmp_path, bucket), tmp_path / "records")
+    assert manifest.splits["train"].class_counts[manifest.spec.class_names.index("car")] == 1024
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("train/zero.laz", b"", "{}/train/zero.laz: is damaged"),
+        ("train/odd.csv", b"x,y,z,intensity,class\n1,2,3,4,17\n", "{}/train/odd.csv: holds class codes"),
+        ("dataset.yaml", b"split: 1", "{}/dataset.yaml: "),
+        ("val/copy.laz", None, "{0}/val/copy.laz is the same as {0}/train/a.laz"),
+        ("records/notes.txt", b"mine", "{}/records: holds notes.txt"),
+    ],
+)
+def test_errors_name_the_address(site, bucket, name, content, message):
+    store.put(site, bucket)
+    store.stored(f"{bucket}/{name}").write_bytes(
+        (site / "train/a.laz").read_bytes() if content is None else content
+    )
+    before = store.contents(bucket)
+    with pytest.raises(UserError) as error:
+        build_records(f"{bucket}/dataset.yaml", f"{bucket}/records")
+    assert message.format(bucket) in str(error.value)
+    assert store.contents(bucket) == before
+
+
+def test_an_unknown_scheme_is_refused(site):
+    with pytest.raises(UserError, match="nowhere://records: has a scheme"):
+        build_records(site, "nowhere://records")

@@ -1,0 +1,144 @@
+"""A build's effect on its output folder, also when it is killed."""
+
+import itertools
+import json
+import shutil
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from tests import scenes
+from tests.pipelines.cases import contents, write_yaml
+from tfpointseg.errors import UserError
+from tfpointseg.pipelines import storage
+from tfpointseg.pipelines.build import build_records
+from tfpointseg.pipelines.records_folder import RecordsFolder
+from tfpointseg.records.manifest import Manifest
+
+
+@pytest.fixture(scope="module")
+def builds(tmp_path_factory):
+    """Two dataset files, and the folder that each gives. The second has no val shards."""
+    site = tmp_path_factory.mktemp("site")
+    first = scenes.write_dataset(site).rename(site / "first.yaml")
+    second = write_yaml(site, splits={"train": "train"}, voxel_size=0.3)
+    for dataset in (first, second):
+        build_records(dataset, dataset.with_suffix(""))
+    return [(dataset, dataset.with_suffix("")) for dataset in (first, second)]
+
+
+@pytest.mark.parametrize("name", ["notes.txt", "manifest.json", "deep/train-00000-of-00004.tfrecord"])
+def test_a_folder_of_other_files_is_refused(builds, tmp_path, name):
+    (tmp_path / name).parent.mkdir(exist_ok=True)
+    (tmp_path / name).write_text('{"name": "mine"}')
+    with pytest.raises(UserError, match="new or empty folder"):
+        build_records(builds[0][0], tmp_path)
+    assert list(contents(tmp_path)) == [name]
+
+
+def test_a_rebuild_replaces_our_files_and_no_others(builds, tmp_path):
+    (_, first), (dataset, second) = builds
+    output = shutil.copytree(first, tmp_path / "records [1]")
+    theirs = {"notes.txt": b"a", "extra.tfrecord": b"b", "../outside.tfrecord": b"c"}
+    for name, content in theirs.items():
+        (output / name).write_bytes(content)
+    manifest = json.loads((output / "manifest.json").read_text())
+    manifest["splits"]["val"]["shards"] += ["notes.txt", "../outside.tfrecord"]
+    (output / "manifest.json").write_text(json.dumps(manifest))
+
+    build_records(dataset, output)
+    assert (output / "../outside.tfrecord").read_bytes() == theirs.pop("../outside.tfrecord")
+    assert contents(output) == contents(second) | theirs
+    assert all(path.is_file() for path in output.iterdir())
+
+
+def test_a_foreign_file_under_a_shards_name_is_not_replaced(builds, tmp_path):
+    (dataset, first), (_, second) = builds
+    output = shutil.copytree(second, tmp_path / "records")
+    (output / next(first.glob("val-*")).name).write_text("mine")
+    before = contents(output)
+    with pytest.raises(UserError, match="holds val-"):
+        build_records(dataset, output)
+    assert contents(output) == before
+
+
+def test_a_failed_rebuild_leaves_the_earlier_records(builds, tmp_path):
+    output = shutil.copytree(builds[0][1], tmp_path / "records")
+    scenes.write_dataset(tmp_path)
+    with pytest.raises(UserError, match="does not declare"):
+        build_records(write_yaml(tmp_path, classes={"ground": [2]}), output)
+    assert contents(output) == contents(builds[0][1])
+
+
+class Killed(BaseException):
+    pass
+
+
+def test_publishing_can_stop_at_any_file_operation(builds, tmp_path, monkeypatch):
+    (_, first), (_, second) = builds
+    manifest = Manifest.parse((second / "manifest.json").read_bytes(), second)
+
+    def publish(output):
+        folder = RecordsFolder(str(output))
+        folder.clear_work()
+        drafts = shutil.copytree(second, f"{folder.jobs}/drafts")
+        folder.publish(manifest, {name: f"{drafts}/{name}" for name in manifest.splits["train"].shards})
+        folder.clear_work()
+
+    def one_by_one(operation, budget):
+        def limited(*lists):
+            for paths in zip(*lists, strict=True):
+                if next(budget, None) is None:
+                    raise Killed
+                operation(*([path] for path in paths))
+
+        return limited
+
+    for allowed in itertools.count():
+        output, budget = shutil.copytree(first, tmp_path / str(allowed)), iter(range(allowed))
+        with monkeypatch.context() as patch:
+            for name in ("rename", "delete"):
+                patch.setattr(
+                    storage.FileSystems, name, one_by_one(getattr(storage.FileSystems, name), budget)
+                )
+            try:
+                publish(output)
+                break
+            except Killed:
+                pass
+        visible = {name: it for name, it in contents(output).items() if not name.startswith(".")}
+        assert "manifest.json" not in visible or visible in (contents(first), contents(second))
+        publish(output)
+        assert contents(output) == contents(second)
+    assert allowed > 8
+
+
+KILLED_BUILD = """
+import os, signal, sys
+from tfpointseg.pipelines.build import build_records
+from tfpointseg.pipelines.job import Job
+
+report = Job.report
+
+def report_and_die(job, topic, *arguments):
+    report(job, topic, *arguments)
+    if topic == sys.argv[1]:
+        os.kill(os.getpid(), signal.SIGKILL)
+
+Job.report = report_and_die
+build_records(*sys.argv[2:])
+"""
+
+
+@pytest.mark.parametrize("after", [pytest.param("sources", marks=pytest.mark.slow), "shards"])
+def test_a_killed_build_looks_unfinished_and_a_rerun_is_clean(builds, tmp_path, after):
+    dataset, expected = builds[0]
+    killed = subprocess.run([sys.executable, "-c", KILLED_BUILD, after, dataset, tmp_path])
+    assert killed.returncode == -signal.SIGKILL
+    left = contents(tmp_path)
+    assert left
+    assert not any(name.endswith((".tfrecord", "manifest.json")) for name in left)
+    build_records(dataset, tmp_path)
+    assert contents(tmp_path) == contents(expected)

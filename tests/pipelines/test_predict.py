@@ -1,0 +1,98 @@
+"""Prediction through Beam, against plain `predict`."""
+
+import io
+from pathlib import Path
+
+import laspy
+import numpy as np
+import pytest
+
+from tests.pipelines import bucket as store
+from tests.pipelines.cases import contents, labelled, write_quarters
+from tfpointseg.cli.main import main
+from tfpointseg.errors import UserError
+from tfpointseg.inference.prediction import OutputOptions, predict_files
+from tfpointseg.inference.window_labeller import LocalLabeller
+from tfpointseg.pipelines.predict import predict_with_beam
+
+# Confidences show a missing margin even where the classes do not.
+OPTIONS = OutputOptions(confidence=True)
+
+
+def assert_same_points(files, expected):
+    assert files.keys() == expected.keys()
+    for name in files:
+        ours, theirs = (laspy.read(io.BytesIO(it[name])) for it in (files, expected))
+        for field in ours.point_format.standard_dimension_names:
+            np.testing.assert_array_equal(ours[field], theirs[field])
+        # Their last bit varies between two traces of one model.
+        np.testing.assert_allclose(ours.confidence, theirs.confidence, atol=1e-5)
+
+
+@pytest.fixture(scope="module")
+def tiles(tmp_path_factory):
+    return write_quarters(tmp_path_factory.mktemp("tiles"))
+
+
+@pytest.fixture(scope="module")
+def plain(tiles, town_segmenter, tmp_path_factory):
+    output = tmp_path_factory.mktemp("plain")
+    summary = predict_files(LocalLabeller(town_segmenter.model), [tiles], output, options=OPTIONS)
+    assert len(summary.written) == 4
+    return labelled(contents(output)), summary
+
+
+def test_the_command_writes_what_plain_predict_does(town_run, tiles, plain, tmp_path, capsys):
+    with pytest.raises(SystemExit) as stop:
+        main(
+            [
+                "predict-beam",
+                str(town_run),
+                str(tiles),
+                "--direct_num_workers",
+                "2",
+                "--confidence",
+                f"--output={tmp_path}",
+            ]
+        )
+    assert not stop.value.code
+    assert_same_points(labelled(contents(tmp_path)), plain[0])
+    printed = capsys.readouterr()
+    assert f"{plain[1].codes[6]:,}" in printed.out
+    assert printed.err.count("assuming metres") == 1
+
+
+def test_in_a_bucket_only_what_changed_is_done_again(town_run, tiles, plain, bucket):
+    run = store.put(town_run, f"{bucket}/run")
+    inputs, output = store.put(tiles, f"{bucket}/tiles"), f"{bucket}/out"
+    store.stored(f"{inputs}/row0/cut.laz").write_bytes((tiles / "row0/0.laz").read_bytes()[:5000])
+
+    summary, _ = predict_with_beam(run, [inputs], output, options=OPTIONS)
+    assert_same_points(labelled(store.contents(output)), plain[0])
+    assert (summary.codes, summary.changed) == (plain[1].codes, plain[1].changed)
+    assert [failure.path for failure in summary.failures] == [f"{inputs}/row0/cut.laz"]
+    assert not any(".jobs" in name for name in store.contents(output))
+
+    store.stored(f"{inputs}/row0/cut.laz").unlink()
+    store.stored(f"{output}/row0/0.laz").unlink()
+    store.stored(f"{output}/row0/1.laz").write_bytes(b"corrected by hand")
+    summary, _ = predict_with_beam(f"{run}/model.keras", [inputs], output, options=OPTIONS)
+    assert [[Path(it).name for it in paths] for paths in (summary.written, summary.skipped)] == [
+        ["0.laz"],
+        ["2.laz", "3.laz"],
+    ]
+    assert str(summary.failures[0]).startswith(f"{output}/row0/1.laz: has changed")
+    files = labelled(store.contents(output))
+    assert files.pop("row0/1.laz") == b"corrected by hand"
+    assert_same_points(files, {name: it for name, it in plain[0].items() if name != "row0/1.laz"})
+
+
+def test_inputs_in_a_bucket_are_never_overwritten(town_run, tiles, bucket):
+    with pytest.raises(UserError, match=f"{bucket}/row0/0.laz is an input"):
+        predict_with_beam(town_run, [store.put(tiles, bucket)], bucket, overwrite=True)
+    assert store.contents(bucket) == contents(tiles)
+
+
+def test_a_misspelt_option_is_refused(tmp_path):
+    with pytest.raises(SystemExit, match="Did you mean --confidence"):
+        main(["predict-beam", "run", "tiles", "--output", str(tmp_path), "--confidance"])

@@ -1,0 +1,133 @@
+"""What a build refuses, and what it tells the user."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from tests import scenes
+from tests.pipelines.cases import contents, write_part, write_yaml
+from tfpointseg.cli.main import main
+from tfpointseg.errors import UserError
+from tfpointseg.pipelines import spilling
+from tfpointseg.pipelines.build import build_records
+
+
+@pytest.fixture
+def site(tmp_path):
+    scenes.write_dataset(tmp_path)
+    return tmp_path
+
+
+def build(site, **changes):
+    return build_records(write_yaml(site, **changes), site / "records")
+
+
+def add_undeclared_code(site):
+    xyz, features, codes = scenes.town(5)
+    codes[::10] = 17
+    scenes.write_las(site / "train/bridge.laz", xyz - 500, features, codes)
+    return len(codes[::10])
+
+
+@pytest.mark.parametrize("voxel_size", [0.5, None])
+def test_an_undeclared_code_is_counted_over_its_whole_file(site, voxel_size, monkeypatch):
+    monkeypatch.setattr(spilling, "CHUNK_SIZE", 2000)
+    count = add_undeclared_code(site)
+    with pytest.raises(UserError, match=rf"bridge\.laz: .* 17 \({count:,} points\)"):
+        build(site, voxel_size=voxel_size)
+    assert not contents(site / "records")
+
+
+def test_all_unusable_files_are_named_at_once(site):
+    (site / "train/zero.laz").touch()
+    (site / "train/bare.csv").write_text("x,y,z,class\n1,2,3,2\n")
+    (site / "val/raw.csv").write_text("x,y,z,intensity\n1,2,3,4\n")
+    with pytest.raises(UserError) as error:
+        build(site)
+    for part in ("3 files", "zero.laz: is damaged", "bare.csv: lacks intensity", "raw.csv: has no labels"):
+        assert part in str(error.value)
+
+
+def test_a_feature_constant_in_all_training_files_is_refused(site):
+    with pytest.raises(UserError, match="one value throughout for user_data"):
+        build(site, features=["intensity", "user_data"])
+
+
+def test_a_feature_constant_in_one_file_is_named(site, messages):
+    xyz, features, codes = scenes.town(5)
+    scenes.write_las(site / "train/dark.laz", xyz - 500, features * 0, codes)
+    build(site)
+    assert "dark.laz: intensity" in messages.text
+    assert "a.laz" not in messages.text
+
+
+def test_absent_classes_and_points_without_a_position_are_named(site, messages):
+    (site / "val/odd.csv").write_text("x,y,z,intensity,class\n1,2,3,4,9\nnan,2,3,4,2\n1,inf,3,4,2\n")
+    build(site, classes={"ground": [2], "tree": [5], "house": [6], "water": [9]})
+    assert (
+        "The train split has no point of these classes, so a model cannot learn them: water." in messages.text
+    )
+    assert "odd.csv: left out 2 points" in messages.text
+
+
+def test_a_split_of_ignored_points_is_refused(site):
+    xyz, features, codes = scenes.town(5)
+    write_part(site / "val/c.laz", (xyz - 500, features, np.ones_like(codes)))
+    with pytest.raises(UserError, match="val split has no point of any class"):
+        build(site)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--ouput", "there"], "Did you mean --output?"),
+        (["--direct_num_worker=2"], "Did you mean --direct_num_workers?"),
+        (["--direct_num_workers=two"], "invalid int value"),
+        (["--runner=Dusk"], "Cannot use --runner Dusk"),
+        (["stray"], "stray is an option neither"),
+    ],
+)
+def test_an_option_that_beam_would_drop_is_refused(site, options, message, monkeypatch):
+    monkeypatch.chdir(site)
+    with pytest.raises(SystemExit) as stop:
+        main(["build", "--dataset", "dataset.yaml", *options])
+    assert message in str(stop.value.code)
+    assert not (site / "records").exists()
+
+
+WATCHED_BUILD = """
+import sys, threading, time, psutil
+from tfpointseg.cli.main import main
+
+def watch():
+    while not any(it.status == "LISTEN" for it in psutil.Process().net_connections()):
+        assert not psutil.Process().children()
+        time.sleep(0.02)
+    print("listening", file=sys.stderr)
+
+threading.Thread(target=watch, daemon=True).start()
+try:
+    main(["build", "--dataset", "dataset.yaml"])
+finally:
+    assert "tensorflow" not in sys.modules
+"""
+
+
+def test_a_build_says_one_thing_and_opens_no_port(site):
+    result = subprocess.run([sys.executable, "-c", WATCHED_BUILD], cwd=site, capture_output=True, text=True)
+    assert result.stderr == "3 of the files name no CRS or unit: assuming metres (see `units`).\n"
+    assert result.returncode == 0
+    assert result.stdout.endswith("to records/town\n")
+
+
+def test_a_workers_error_arrives_as_one_line(site, request):
+    add_undeclared_code(site)
+    script = request.config.rootpath / "pipelines/build_tfrecords.py"
+    result = subprocess.run(
+        [sys.executable, script, "--dataset", "."], cwd=site, capture_output=True, text=True
+    )
+    _, line = result.stderr.splitlines()
+    assert line.startswith(f"error: {site}/train/bridge.laz: holds class codes")
+    assert result.returncode == 1
