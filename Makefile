@@ -41,7 +41,7 @@ $(BIN)/uv:
 
 # The ops compile against the locked TensorFlow, so the build is not isolated.
 $(INSTALLED): $(LOCK) pyproject.toml setup.py $(NATIVE_SOURCES) | $(BIN)/uv
-	$(BIN)/uv pip install --quiet --python $(VENV) --requirements $(LOCK)
+	$(BIN)/uv pip install --quiet --python $(VENV) --compile-bytecode --requirements $(LOCK)
 	@echo "Compiling the custom ops (a minute or two)"
 	$(BIN)/uv pip install --quiet --python $(VENV) --no-deps --no-build-isolation --reinstall --editable .
 	touch $@

@@ -167,3 +167,14 @@ def test_a_model_trained_on_unmarked_feet_asks_for_the_unit(labeller, tiles, tmp
     model = relabeller(labeller, reading=ReadOptions(units="ft"))
     (failure,) = predict_files(model, [tiles / "a.laz"], tmp_path / "out").failures
     assert "--units" in failure.problem
+
+
+def test_an_intensity_column_is_not_taken_for_the_training_datas_class_column(labeller, scene, tmp_path):
+    model = relabeller(labeller, features=(), reading=ReadOptions(columns=("x", "y", "z", "label")))
+    np.savetxt(tmp_path / "in.txt", np.column_stack(scene[:2]), "%.3f %.3f %.3f %d")
+    (failure,) = predict_files(model, [tmp_path / "in.txt"], tmp_path / "out").failures
+    assert "--columns" in failure.problem
+
+    reading = ReadOptions(columns=("x", "y", "z", "intensity"))
+    predict_files(model, [tmp_path / "in.txt"], tmp_path / "out", reading=reading)
+    np.testing.assert_array_equal(np.loadtxt(tmp_path / "out/in.txt")[:, 3], scene[1][:, 0])

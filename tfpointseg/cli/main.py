@@ -6,6 +6,7 @@ import sys
 import typer
 
 from tfpointseg.cli.build import BEAM_SETTINGS, build
+from tfpointseg.cli.combine import combine
 from tfpointseg.cli.demo import demo
 from tfpointseg.cli.doctor import doctor
 from tfpointseg.cli.download import download
@@ -27,7 +28,7 @@ app = typer.Typer(
 )
 app.command()(inspect)
 app.command(context_settings=BEAM_SETTINGS)(build)
-for command in (train, evaluate, predict, export, view, download, demo, doctor):
+for command in (train, evaluate, combine, predict, export, view, download, demo, doctor):
     app.command()(command)
 app.command()(inspect)
 app.command(context_settings=BEAM_SETTINGS)(predict_beam)

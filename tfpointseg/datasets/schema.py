@@ -80,6 +80,11 @@ class Schema(BaseModel):
         return list(self.classes)
 
     @property
+    def class_codes(self) -> set[int]:
+        """Every code that belongs to a class."""
+        return {code for codes in self.classes.values() for code in codes}
+
+    @property
     def output_codes(self) -> np.ndarray:
         """int64 [classes]: the code that is written for each class index."""
         return np.array([codes[0] for codes in self.classes.values()], np.int64)

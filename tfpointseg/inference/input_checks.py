@@ -11,12 +11,14 @@ from tfpointseg.datasets import DataSpec, find_files
 from tfpointseg.errors import FileError
 from tfpointseg.io import Chunk, PointFile, ReadOptions
 from tfpointseg.io.fields import COLOURS, RETURNS
+from tfpointseg.io.text import TextFile
 
 logger = logging.getLogger(__name__)
 
 # Feet read as metres are 3.3 times too sparse. Denser input is thinned, so it gets more room.
 _SPARSER = 2.5
 _DENSER = 30.0
+_MOST_UNKNOWN_CODES = 48
 _PROBE_POINTS = 50_000
 _LEAST_POINTS_TO_CALL_CONSTANT = 1000
 
@@ -79,6 +81,18 @@ def check_spacing(spacing: float | None, spec: DataSpec, source: object) -> None
         "If the coordinates are not metres, give --units. Otherwise train on similar scans, "
         "or accept worse labels with --any-spacing.",
     )
+
+
+def check_class_column(file: PointFile, codes: Collection[int], spec: DataSpec) -> None:
+    """Headerless text is read by the training data's columns, which may not be this file's."""
+    inherited = isinstance(file, TextFile) and spec.reading.columns and not file.has_header
+    unknown = set(codes) - spec.class_codes - set(spec.ignore)
+    if inherited and file.options.columns == spec.reading.columns and len(unknown) > _MOST_UNKNOWN_CODES:
+        raise FileError(
+            file.path,
+            f"was read as {', '.join(spec.reading.columns or ())}, like the training data, but its class column "
+            f"holds {len(unknown):,} unknown codes. Give it a header, or name its columns with --columns.",
+        )
 
 
 def expand_feature_names(names: Collection[str]) -> frozenset[str]:

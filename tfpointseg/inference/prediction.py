@@ -104,7 +104,7 @@ def predict_files(
     return summary
 
 
-def class_codes(classes: np.ndarray, spec: DataSpec) -> np.ndarray:
+def written_codes(classes: np.ndarray, spec: DataSpec) -> np.ndarray:
     """The user's codes for class indices. `UNLABELLED` indexes the last entry."""
     return np.append(spec.output_codes, spec.unlabelled_code)[classes]
 
@@ -117,10 +117,10 @@ def final_labels(
     summary: PredictionSummary,
 ) -> Iterator[Labels]:
     """Turns predictions into codes, leaves kept points as they were, and counts what happened."""
-    known = {code for codes in spec.classes.values() for code in codes}
+    known = spec.class_codes
     kept_codes = sorted({*keep, *(file.always_kept_codes - known)})
     for prediction in predictions:
-        codes, confidence = class_codes(prediction.classes, spec), prediction.confidence
+        codes, confidence = written_codes(prediction.classes, spec), prediction.confidence
         unlabelled = prediction.classes == UNLABELLED
         if (old := prediction.old_codes) is not None:
             kept = np.isin(old, kept_codes) | prediction.withheld

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from tfpointseg.errors import UserError
 from tfpointseg.inference.input_checks import check_spacing
-from tfpointseg.inference.prediction import class_codes
+from tfpointseg.inference.prediction import written_codes
 from tfpointseg.inference.scene import Scene
 from tfpointseg.inference.window_labeller import LocalLabeller
 from tfpointseg.io import CHUNK_SIZE, Chunk
@@ -76,7 +76,7 @@ class Segmenter:
                 check_spacing(statistics.spacing, spec, "xyz")
             scene.label(scene.waiting, advance=lambda points: None)
             predictions = list(scene.take(0))
-        codes = class_codes(np.concatenate([part.classes for part in predictions]), spec)
+        codes = written_codes(np.concatenate([part.classes for part in predictions]), spec)
         return (
             (codes, np.concatenate([part.confidence for part in predictions])) if return_confidence else codes
         )

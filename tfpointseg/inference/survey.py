@@ -118,12 +118,13 @@ class Survey:
 
     def _read(self, scene: Scene, number: int, file: PointFile, wanted: bool) -> None:
         spec, sample = self.labeller.spec, Statistics(self.labeller.spec.features)
-        measure = wanted and not self.options.any_spacing
         for chunk in input_checks.model_chunks(file, spec, self._without):
             scene.add(number, self.restrict(chunk), wanted)
-            if measure:
+            if wanted:
                 sample.add(chunk)
-        input_checks.check_spacing(sample.spacing, spec, file.path)
+        input_checks.check_class_column(file, sample.code_counts, spec)
+        if not self.options.any_spacing:
+            input_checks.check_spacing(sample.spacing, spec, file.path)
 
 
 class _Group:

@@ -37,6 +37,10 @@ class TextFile(RowFile):
     def rows(self) -> TextRows:
         return self._layout.rows
 
+    @property
+    def has_header(self) -> bool:
+        return self._layout.header is not None
+
     def field_names(self) -> Iterable[str]:
         return self.rows.names
 

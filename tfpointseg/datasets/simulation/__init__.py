@@ -34,8 +34,6 @@ def simulate_npm3d(folder: Path | str, seed: int = 0, length: float = 70.0) -> N
 
 
 def _write_street(path: Path, length: float, has_labels: bool, rng: np.random.Generator) -> None:
-    from plyfile import PlyData, PlyElement
-
     result = scan(make_street(length, rng), length, rng)
     # Any heading, a gentle slope, and somewhere else each time.
     heading, slope = rng.uniform(0, 2 * np.pi), rng.uniform(-0.02, 0.02)
@@ -55,5 +53,12 @@ def _write_street(path: Path, length: float, has_labels: bool, rng: np.random.Ge
     vertices = np.rec.fromarrays(
         list(fields.values()), [(name, column.dtype) for name, column in fields.items()]
     )
+    header = [
+        "ply",
+        "format binary_little_endian 1.0",
+        f"comment {_COMMENT}",
+        f"element vertex {len(vertices)}",
+    ]
+    header += [f"property {column.dtype.name} {name}" for name, column in fields.items()]
     with atomic_path(path) as partial:
-        PlyData([PlyElement.describe(vertices, "vertex")], byte_order="<", comments=[_COMMENT]).write(partial)
+        partial.write_bytes("\n".join([*header, "end_header\n"]).encode() + vertices.tobytes())
