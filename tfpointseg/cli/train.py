@@ -47,4 +47,5 @@ def train(
         strategy=strategy,
         start_from=start_from,
     )
-    typer.echo(f"Saved the run in {output}")
+    if output.exists():  # Only the chief of a cluster writes.
+        typer.echo(f"Saved the run in {output}")

@@ -1,4 +1,4 @@
-"""What Keras 3 lacks to `fit` batches of unequal shapes on several replicas, and on several workers at all."""
+"""What Keras 3 lacks to `fit` padded, masked batches on several devices or workers."""
 
 from typing import Any
 

@@ -5,7 +5,6 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from typing import Any
 
 import numpy as np
 import tensorflow as tf
@@ -24,7 +23,6 @@ logger = logging.getLogger(__name__)
 _SHUFFLED_POINTS = 1_500_000
 _OPEN_SHARDS = 8
 _SHARDS_IN_DIGEST = 16
-_PADDING = ({"xyz": 0.0, "features": 0.0, "mask": False}, -1)
 
 # No function here needs AutoGraph, whose rewriting would take seconds at each start.
 _as_written = tf.autograph.experimental.do_not_convert
@@ -93,16 +91,15 @@ class Records:
             extent = self.manifest.tile_extent
             cut = partial(crops.validation_windows, tile_extent=extent, spec=self.spec, window=window)
             windows = self._tiles(tf.data.TFRecordDataset(shards)).flat_map(_as_written(cut))
-            batches = _batch(windows, batch_size)
-            if strategy.num_replicas_in_sync > 1:
-                # Keras weighs each replica's loss by its share of the batch, so the shares must be equal.
-                batches = batches.map(_as_written(partial(_fill_batch, size=batch_size)))
-            return _sharded(batches.prefetch(2), tf.data.experimental.AutoShardPolicy.DATA)
+            return _sharded(
+                _batch(windows, batch_size).prefetch(2), tf.data.experimental.AutoShardPolicy.DATA
+            )
 
         # Workers draw from all shards, as a shard each would overweigh the points of small shards.
         seed = _worker_seed(seed, strategy)
         stream = self._crops(shards, window, augmentation or Augmentation(), balance, seed)
-        stream = _batch(stream, batch_size, drop_remainder=True)
+        # Keras traces its step again when a second shape comes, and padding costs a model nothing.
+        stream = _batch(stream, batch_size, window.points)
         if not endless:
             steps = self.steps_per_epoch(model, batch_size)
             stream = stream.take(steps).apply(tf.data.experimental.assert_cardinality(steps))
@@ -204,13 +201,9 @@ def _sharded(batches: tf.data.Dataset, policy: tf.data.experimental.AutoShardPol
     return batches.with_options(options)
 
 
-def _batch(examples: tf.data.Dataset, size: int, **options: Any) -> tf.data.Dataset:
-    return examples.padded_batch(size, padding_values=_PADDING, **options)
-
-
-def _fill_batch(*batch: Any, size: int) -> crops.Example:
-    def fill(values: tf.Tensor, padding: Any) -> tf.Tensor:
-        missing = [[0, size - tf.shape(values)[0]]] + [[0, 0]] * (values.shape.rank - 1)
-        return tf.ensure_shape(tf.pad(values, missing, constant_values=padding), [size, *values.shape[1:]])
-
-    return tf.nest.map_structure(fill, batch, _PADDING)
+def _batch(examples: tf.data.Dataset, size: int, points: int | None = None) -> tf.data.Dataset:
+    padding = ({"xyz": 0.0, "features": 0.0, "mask": False}, -1)
+    shapes = tf.nest.map_structure(
+        lambda spec: tf.TensorShape([points, *spec.shape[1:]]), examples.element_spec
+    )
+    return examples.padded_batch(size, shapes, padding, drop_remainder=points is not None)

@@ -112,7 +112,11 @@ def _compiled_model(records: Records, config: TrainingConfig) -> models.Segmenta
     model = models.create(config.model, records.spec, config.preset, **options)
     model.compile(
         optimizer=create_optimizer(recipe, model),
-        loss=PointCrossentropy(records.class_weights(recipe.class_weight_power), recipe.label_smoothing),
+        loss=PointCrossentropy(
+            records.class_weights(recipe.class_weight_power),
+            recipe.label_smoothing,
+            iou_weight=recipe.iou_weight,
+        ),
         metrics=[MeanIoU(len(records.spec.classes))],
     )
     return model

@@ -1,0 +1,84 @@
+import numpy as np
+import pytest
+
+from tests import scenes
+from tests.training import cases
+from tfpointseg import models, train
+from tfpointseg.datasets import DataSpec
+from tfpointseg.errors import UserError
+from tfpointseg.training.config import TrainingConfig
+from tfpointseg.training.fine_tuning import inherit_network, report_reuse, reuse_weights
+from tfpointseg.training.runs import load_model, load_run_info
+
+RNG = np.random.default_rng(0)
+XYZ = RNG.uniform(0, 8, (1, 300, 3)).astype(np.float32)
+FEATURES = {
+    "intensity": RNG.normal(900, 100, 300),
+    "red": RNG.random(300),
+    "return_number": RNG.integers(1, 3, 300),
+    "number_of_returns": RNG.integers(2, 4, 300),
+}
+
+
+def create(name="gridnet", **changes):
+    return models.create(name, DataSpec(**dict(scenes.SPEC) | changes), **cases.options(name))
+
+
+def tuned(source, **changes):
+    config = inherit_network(source, TrainingConfig())
+    model = models.create(config.model, DataSpec(**dict(source.spec) | changes), **config.options)
+    reuse_weights(source, model)
+    report_reuse(source.spec, model.spec)
+    return model
+
+
+def logits(model, scale=1, missing=()):
+    columns = [FEATURES[name] * (np.nan if name in missing else 1) for name in model.spec.features]
+    features = np.reshape(columns, (-1, 300)).T[None].astype(np.float32)
+    return model({"xyz": scale * XYZ, "features": features, "mask": np.ones((1, 300), bool)}).numpy()[0]
+
+
+@pytest.mark.parametrize("name", models.MODELS)
+def test_shared_classes_keep_their_logits_with_other_classes_features_and_voxels(name, log):
+    source = create(name)
+    classes = {"building": (1,), "wire": (9,), "pole": (10,), "ground": (2,)}
+    model = tuned(source, classes=classes, ignore=(), features=tuple(FEATURES)[::-1], voxel_size=1.0)
+    np.testing.assert_allclose(logits(model, scale=2)[:, [0, 3]], logits(source)[:, [2, 0]], atol=1e-5)
+    assert "Classes reused: building, ground; new: wire, pole; dropped: vegetation." in log.messages
+    assert "Features reused: intensity; new: number_of_returns, return_number, red." in log.messages
+    assert "Voxels were 0.5 m and are now 1 m" in log.text
+
+
+@pytest.mark.parametrize("kept", [(), ("red",), ("number_of_returns", "return_number")])
+def test_a_dropped_feature_counts_as_missing(kept):
+    source = create(features=tuple(FEATURES))
+    expected = logits(source, missing=FEATURES.keys() - kept)
+    np.testing.assert_allclose(logits(tuned(source, features=kept)), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "asked",
+    [
+        {"model": "pointnet2"},
+        {"preset": "small"},
+        {"options": {"widths": [8, 16]}},
+        {"options": {"depths": [1, 3]}},
+    ],
+)
+def test_another_network_is_refused(town_records, tmp_path, asked):
+    create().save(tmp_path / "source.keras")
+    with pytest.raises(UserError, match="--from brings its own"):
+        train(town_records, tmp_path / "run", TrainingConfig(**asked), start_from=tmp_path / "source.keras")
+    assert not (tmp_path / "run").exists()
+
+
+def test_training_starts_from_the_source_and_leaves_it_alone(town_records, town_run, tmp_path, log):
+    before, source = cases.contents(town_run), load_model(town_run)
+    config = TrainingConfig(options={"window": cases.WINDOW}, recipe={"learning_rate": 1e-6})
+    model = train(town_records, tmp_path, config, minutes=0.001, start_from=town_run)
+    assert model.window.points == cases.WINDOW["points"]
+    for ours, theirs in zip(model.trainable_weights, source.trainable_weights, strict=True):
+        np.testing.assert_allclose(ours.numpy(), theirs.numpy(), atol=1e-3)
+    assert load_run_info(tmp_path).start_from == str(town_run)
+    assert "Classes reused: ground, vegetation, building." in log.messages
+    assert cases.contents(town_run) == before
