@@ -15,6 +15,8 @@ from tfpointseg.errors import UserError
 # Beam's own default downloads a program and listens on a port. This one runs threads in this process.
 LOCAL_RUNNER = "FnApiRunner"
 _MOST_LOCAL_WORKERS = 8
+# Beam knows this one by its full name only.
+_DASK_RUNNER = "apache_beam.runners.dask.dask_runner.DaskRunner"
 
 
 def check(arguments: Sequence[str], own_options: Collection[str] = ()) -> None:
@@ -44,7 +46,7 @@ def prepare(arguments: Sequence[str], local_workers: int = 0) -> list[str]:
         local_workers: The local runner's default number of threads; 0 for one a core.
     """
     check(arguments)
-    defaults = [f"--runner={LOCAL_RUNNER}"]
+    defaults = []
     runner = _runner_class(arguments)
     if runner == LOCAL_RUNNER:
         workers = local_workers or min(os.cpu_count() or 1, _MOST_LOCAL_WORKERS)
@@ -52,7 +54,7 @@ def prepare(arguments: Sequence[str], local_workers: int = 0) -> list[str]:
     # Dask would hand 128 files at a time to one worker.
     if runner == "DaskRunner" and not any(word.startswith("--dask_npartitions") for word in arguments):
         defaults.append("--dask_partition_size=1")
-    complete = [*defaults, *arguments]
+    complete = [*defaults, *arguments, f"--runner={_runner_name(arguments)}"]
     FileSystems.set_options(PipelineOptions(complete))
     return complete
 
@@ -61,8 +63,13 @@ def is_local(arguments: Sequence[str]) -> bool:
     return _runner_class(arguments) == LOCAL_RUNNER
 
 
-def _runner_class(arguments: Sequence[str]) -> str:
+def _runner_name(arguments: Sequence[str]) -> str:
     name = PipelineOptions(list(arguments)).view_as(StandardOptions).runner or LOCAL_RUNNER
+    return _DASK_RUNNER if name.lower() in ("dask", "daskrunner") else name
+
+
+def _runner_class(arguments: Sequence[str]) -> str:
+    name = _runner_name(arguments)
     try:
         return type(create_runner(name)).__name__
     except (ValueError, ImportError, AttributeError) as error:
