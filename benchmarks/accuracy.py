@@ -58,7 +58,8 @@ def main() -> None:
             steps = json.loads((run / "run.json").read_bytes())["steps"]
             print(
                 f"{dataset.schema.name} {model} seed {seed}: {steps} steps, mIoU {scores['miou']:.4f}, "
-                f"from the written files {miou(truth, written):.4f}, accuracy {scores['overall_accuracy']:.4f}",
+                f"from the written files {miou(truth, written):.4f}, "
+                f"accuracy {scores['overall_accuracy']:.4f}",
                 flush=True,
             )
 

@@ -90,8 +90,8 @@ def check_class_column(file: PointFile, codes: Collection[int], spec: DataSpec) 
     if inherited and file.options.columns == spec.reading.columns and len(unknown) > _MOST_UNKNOWN_CODES:
         raise FileError(
             file.path,
-            f"was read as {', '.join(spec.reading.columns or ())}, like the training data, but its class column "
-            f"holds {len(unknown):,} unknown codes. Give it a header, or name its columns with --columns.",
+            f"was read as {', '.join(spec.reading.columns or ())}, like the training data, but its class "
+            f"column holds {len(unknown):,} unknown codes. Give it a header, or use --columns.",
         )
 
 

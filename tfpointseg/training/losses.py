@@ -28,8 +28,9 @@ class PointCrossentropy(keras.losses.Loss):
         iou_weight: float = 0.0,
         name: str = "point_crossentropy",
         reduction: str = "sum_over_batch_size",
+        dtype: str = "float32",
     ) -> None:
-        super().__init__(name=name, reduction=reduction, dtype="float32")
+        super().__init__(name=name, reduction=reduction, dtype=dtype)
         self.class_weights = None if class_weights is None else [float(weight) for weight in class_weights]
         self.label_smoothing = label_smoothing
         self.iou_weight = iou_weight
@@ -44,7 +45,9 @@ class PointCrossentropy(keras.losses.Loss):
         losses = tf.nn.softmax_cross_entropy_with_logits(targets, logits)
         total, weight = tf.unstack(_over_replicas([tf.reduce_sum(weights * losses), tf.reduce_sum(weights)]))
         loss = tf.math.divide_no_nan(total, weight)
-        return loss + self.iou_weight * _soft_iou_loss(truth, logits) if self.iou_weight else loss
+        if self.iou_weight:
+            loss += self.iou_weight * _soft_iou_loss(truth, logits)
+        return tf.reshape(loss, [1])  # Keras would not average a scalar over the replicas.
 
     def get_config(self) -> dict[str, Any]:
         return {
