@@ -102,7 +102,7 @@ def command(name, records, strategy_name, folder):
     seen = {"rates": []}
 
     def watch(step, model):
-        seen["rates"].append(float(model.optimizer.learning_rate))
+        seen["rates"].append(model.optimizer.learning_rate.numpy())
         seen["weights"] = model.get_weights()
 
     arguments = f"train --model {name} --strategy {strategy_name} --minutes 0.02".split()

@@ -19,7 +19,12 @@ class Process(subprocess.Popen):
             super().__init__(
                 [sys.executable, "-m", *map(str, arguments)],
                 cwd=Path(__file__).parents[2],
-                env={**os.environ, "TF_CONFIG": tf_config, "CUDA_VISIBLE_DEVICES": ""},
+                env={
+                    **os.environ,
+                    "TF_CONFIG": tf_config,
+                    "CUDA_VISIBLE_DEVICES": "",
+                    "TF_NUM_INTRAOP_THREADS": "1",
+                },
                 stdout=output,
                 stderr=subprocess.STDOUT,
             )

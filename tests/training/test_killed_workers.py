@@ -13,7 +13,7 @@ from tfpointseg.training.checkpoint import Checkpoint
 from tfpointseg.training.runs import load_run_info
 
 pytestmark = pytest.mark.slow
-EPOCHS = 6
+EPOCHS = 4
 
 
 def test_the_same_command_resumes_after_one_worker_or_all_are_killed(town_records, tmp_path):

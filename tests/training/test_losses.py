@@ -34,7 +34,8 @@ def test_only_labelled_points_get_a_gradient():
 
 @pytest.mark.parametrize("crops", [3, 0])
 def test_a_batch_without_labelled_points_gives_zero_and_no_gradient(crops):
-    value, gradient = loss_and_gradient(PointCrossentropy(), np.full((crops, 40), -1), LOGITS[:crops])
+    loss = PointCrossentropy(label_smoothing=0.1, iou_weight=1.0)
+    value, gradient = loss_and_gradient(loss, np.full((crops, 40), -1), LOGITS[:crops])
     assert value == 0 and not gradient.any()
 
 

@@ -90,7 +90,7 @@ class Workers:
         return answer
 
     @contextmanager
-    def explaining_losses(self) -> Iterator[None]:
+    def naming_lost_workers(self) -> Iterator[None]:
         """Turns the error that a dead worker causes in the others into one that says what to do."""
         try:
             yield

@@ -78,7 +78,7 @@ def train(
         finished=False,
     )
 
-    with closing(RunWriter(output, info)) as writer, workers.explaining_losses(), records.naming_damage():
+    with closing(RunWriter(output, info)) as writer, workers.naming_lost_workers(), records.naming_damage():
         keras.utils.set_random_seed(seed)
         with workers.strategy.scope():
             model = _compiled_model(records, info.config)
