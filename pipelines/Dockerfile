@@ -3,11 +3,12 @@
 FROM python:3.11-bookworm AS build
 ARG BEAM_EXTRAS=gcp
 WORKDIR /source
-COPY pyproject.toml setup.py MANIFEST.in README.md LICENSE requirements/lock.txt ./
+COPY pyproject.toml setup.py MANIFEST.in README.md LICENSE ./
 COPY custom_ops custom_ops
 COPY tfpointseg tfpointseg
+# Not from the lock file, whose protobuf is too new for Beam's cloud libraries.
 RUN python -m venv /opt/venv \
-    && /opt/venv/bin/pip install --no-cache-dir --constraint lock.txt ".[dask]" "apache-beam[${BEAM_EXTRAS}]"
+    && /opt/venv/bin/pip install --no-cache-dir ".[dask]" "apache-beam[${BEAM_EXTRAS}]==2.79.0"
 
 FROM python:3.11-slim-bookworm
 COPY --from=build /opt/venv /opt/venv

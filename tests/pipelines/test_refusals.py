@@ -1,7 +1,9 @@
 """What a build refuses, and what it tells the user."""
 
+import queue
 import subprocess
 import sys
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
@@ -10,7 +12,7 @@ from tests import scenes
 from tests.pipelines.cases import contents, write_part, write_yaml
 from tfpointseg.cli.main import main
 from tfpointseg.errors import UserError
-from tfpointseg.pipelines import spilling
+from tfpointseg.pipelines import job, spilling
 from tfpointseg.pipelines.build import build_records
 
 
@@ -131,3 +133,13 @@ def test_a_workers_error_arrives_as_one_line(site, request):
     _, line = result.stderr.splitlines()
     assert line.startswith(f"error: {site}/train/bridge.laz: holds class codes")
     assert result.returncode == 1
+
+
+def test_progress_counts_each_task_once_however_often_it_reports(tmp_path, monkeypatch):
+    shown = queue.Queue()
+    monkeypatch.setattr(job, "progress_bar", lambda *_: nullcontext(lambda completed: shown.put(completed)))
+    with job.start_job(str(tmp_path), []) as running:
+        for task, amount in [("a", 9), ("a", 10), ("a", 10), ("b", 0.5)]:
+            running.advance(task, amount)
+        with running._watched("Building", total=20):
+            assert shown.get(timeout=60) == 10.5

@@ -73,7 +73,8 @@ def _build(job: Job, mirror: Mirror, dataset: Dataset) -> tuple[Manifest, dict[s
     if shared := sum(shard.shared for shard in written if shard):
         logger.warning("Left %d points out of train, because val files overlap it and hold them too.", shared)
 
-    splits, drafts = {}, {}
+    splits: dict[str, Split] = {}
+    drafts: dict[str, str] = {}
     for split, numbers in tiling.shards.items():
         shards = [shard for number in numbers if (shard := written[number])]
         if not shards:

@@ -65,9 +65,9 @@ class Job:
             texts = pool.map(storage.read, (self.path(topic, f"{number}.json") for number in range(count)))
             return list(map(json.loads, texts))
 
-    def advance(self, task: str, amount: int) -> None:
-        """Moves the launcher's progress bar, once for each `task`."""
-        storage.write(self.path("progress", f"{task}+{amount}"), b"")
+    def advance(self, task: str, amount: float) -> None:
+        """Tells the launcher's progress bar how much of `task` is done by now."""
+        storage.write(self.path("progress", f"{task}+{amount:f}"), b"")
 
     @contextmanager
     def pipeline(self, title: str, total: int) -> Iterator[beam.Pipeline]:
@@ -98,8 +98,9 @@ class Job:
             pause = 0.25
             while not finished.wait(pause):
                 start = time.monotonic()
-                names = storage.names_below(self.path("progress"))
-                update(completed=sum(int(name.rpartition("+")[2]) for name in names))
+                marks = (name.split("+") for name in storage.names_below(self.path("progress")))
+                latest = dict(sorted((task, float(amount)) for task, amount in marks))
+                update(completed=sum(latest.values()))
                 pause = 0.25 + 20 * (time.monotonic() - start)  # Long listings are repeated less often.
 
         with progress_bar(title, total) as update, ThreadPoolExecutor(1) as watcher:

@@ -59,7 +59,7 @@ def predict_with_beam(
     # Each task has a survey of its own, whose messages would repeat the launcher's.
     with mirrored() as mirror, silenced(Survey.__module__):
         labeller = LocalLabeller(load_model(_fetch_run(mirror, os.fspath(run))))
-        targets = _plan_targets(mirror, list(map(os.fspath, paths)), output, labeller.spec, reading)
+        targets = _plan_targets(mirror, [os.fspath(path) for path in paths], output, labeller.spec, reading)
         with start_job(FileSystems.join(output, outputs.RECEIPTS, ".jobs"), arguments) as job:
             check = partial(_check, labeller.spec, inputs)
             sound, failures = outline_files(job, mirror, list(targets), check)
@@ -129,7 +129,8 @@ def _run(
     # Workers load a copy, so they need not reach the run, and further training cannot change it.
     labeller.model.save(copy := mirror.root / MODEL_NAME)
     storage.upload(copy, job.path(MODEL_NAME))
-    with job.pipeline("Labelling", len(tasks)) as pipeline:
+    # Tasks check their files again, and the warnings have been given.
+    with silenced(input_checks.__name__), job.pipeline("Labelling", len(tasks)) as pipeline:
         _ = pipeline | beam.Create(tasks) | "Label" >> job.step(worker.label)
     for task, result in zip(tasks, job.results("labelled", len(tasks)), strict=True):
         done = _decode(task, result)

@@ -88,7 +88,7 @@ def plan_sources(job: Job, mirror: Mirror, dataset: Dataset) -> tuple[DataSpec, 
 def _surveys_beside(
     sites: list[list[PointFile]], training: dict[PointFile, int]
 ) -> dict[PointFile, tuple[int, ...]]:
-    beside = {}
+    beside: dict[PointFile, tuple[int, ...]] = {}
     for site in sites:
         surveys = tuple(sorted({training[file] for file in site if file in training}))
         beside |= {file: surveys for file in site if file not in training}
@@ -111,6 +111,7 @@ def _examine(job: Job, schema: Schema, measured: range, number: int, file: Point
     for chunk in file.chunks(schema.features, CHUNK_SIZE):
         statistics.add(chunk)
         decoded.append(save_chunk(chunk, job.path("decoded")))
+        job.advance(str(number), statistics.points / file.info.points)
     return finding | {"spacing": statistics.spacing, "decoded": decoded}
 
 

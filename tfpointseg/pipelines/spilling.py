@@ -118,7 +118,7 @@ def _spill_file(
 ) -> Iterator[Piece]:
     pending: deque[Future[list[Piece]]] = deque()
     with ThreadPoolExecutor(_TILING_THREADS) as pool:
-        for number, chunk in enumerate(chunks()):
+        for chunk in chunks():
             if not job.running:
                 return
             statistics.add(chunk)
@@ -126,7 +126,7 @@ def _spill_file(
             pending.append(pool.submit(_spill_chunk, job, tiling, source, chunk, labels))
             if len(pending) > _TILING_THREADS:
                 yield from pending.popleft().result()
-            job.advance(f"{source.number}-{number}", len(chunk))
+            job.advance(str(source.number), statistics.points)
         for future in pending:
             yield from future.result()
 
