@@ -8,7 +8,7 @@ import zlib
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
@@ -31,8 +31,6 @@ from tfpointseg.tiling.tiler import restrict_to_split
 _TILING_THREADS = 2
 # A smaller piece is cheaper to spill as it is than to thin twice.
 _THIN_BEFORE_SPILL = 100_000
-# Adding and subtracting this rounds metres to 2**-20, about a micrometre.
-_ROUNDER = 1.5 * 2**32
 
 
 class Piece(NamedTuple):
@@ -133,12 +131,9 @@ def _spill_file(
 
 def _spill_chunk(job: Job, tiling: Tiling, source: Source, chunk: Chunk, labels: np.ndarray) -> list[Piece]:
     chunk = restrict_to_split(chunk, tiling.areas, source.split)
-    # A point's last bits follow its file's scale and offset, and must not decide whether thinning keeps it.
-    xyz = chunk.xyz + _ROUNDER
-    xyz -= _ROUNDER
     address, pieces, offset = storage.unique_name(job.path("spill")), [], 0
     with storage.open_to_write(address) as file:
-        for tile, points in tile_chunk(tiling.grid, replace(chunk, xyz=xyz), tiling.dtype, label=labels):
+        for tile, points in tile_chunk(tiling.grid, chunk, tiling.dtype, label=labels):
             dense = len(points) > _THIN_BEFORE_SPILL
             rows = thin(points, tiling.cell_size, tiling.grid.corner(tile)) if dense else points
             file.write(rows.view(np.uint8).data)
@@ -155,7 +150,7 @@ def _class_indices(
         return spec.class_indices(chunk.codes, address)
     except FileError:
         # The message should count the whole file, not one chunk.
-        known = [*spec.ignore, *(code for codes in spec.classes.values() for code in codes)]
+        known = [*spec.ignore, *spec.class_codes]
         columns = (part.codes for part in chunks() if part.codes is not None)
         spec.class_indices(np.concatenate([codes[~np.isin(codes, known)] for codes in columns]), address)
         raise

@@ -11,6 +11,8 @@ from tfpointseg.tiling.grid import Tile, TileGrid
 
 # Metres. Larger coordinates are no-data markers, such as 1e30, and would overflow the grid's keys.
 COORDINATE_LIMIT = 1e8
+# Adding and subtracting this rounds metres to 2**-20, about a micrometre.
+_ROUNDER = 1.5 * 2**32
 
 
 def point_dtype(features: int, **tags: type) -> np.dtype:
@@ -33,8 +35,11 @@ def tile_chunk(
 
     Withheld points and points without a usable position go to no tile.
     """
+    # A point's last bits follow its file's scale and offset, and must not decide whether thinning keeps it.
+    xyz = chunk.xyz + _ROUNDER
+    xyz -= _ROUNDER
     points = np.empty(len(chunk.xyz), dtype)
-    for name, values in {"xyz": chunk.xyz, "features": chunk.features, **tags}.items():
+    for name, values in {"xyz": xyz, "features": chunk.features, **tags}.items():
         points[name] = values
 
     in_range = np.abs(chunk.xyz) < COORDINATE_LIMIT
