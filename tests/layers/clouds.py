@@ -16,7 +16,7 @@ def random_batch(sizes, channels=5, seed=0):
 
 
 def randomize(layer, seed=0):
-    """Moves the vectors off the zeros and ones that hide mistakes; a quarter of the scales turn negative."""
+    """Moves weights off the zeros and ones that hide mistakes; a quarter of the scales turn negative."""
     rng = np.random.default_rng(seed)
     for weight in layer.weights:
         if weight.ndim == 1:
@@ -24,4 +24,6 @@ def randomize(layer, seed=0):
             if weight.name == "gamma":
                 values *= rng.choice([1, 1, 1, -1], weight.shape)
             weight.assign(values if weight.name in ("gamma", "moving_variance") else (values - 1) / 2)
+        elif not np.any(weight):
+            weight.assign(rng.uniform(-2, 2, weight.shape))
     return layer

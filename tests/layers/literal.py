@@ -22,6 +22,11 @@ def linear(x, kernel):
     return tf.tensordot(x, kernel, axes=1)
 
 
+def damped(dense):
+    """The matrix that a `DampedDense` stands for."""
+    return dense.kernel / math.sqrt(dense.kernel.shape[0])
+
+
 def mlp(x, layer, training, real=None):
     x = normalized(linear(x, layer.kernel), layer.norm, training, real=real)
     for dense in layer.later:
@@ -86,7 +91,7 @@ def ad_conv(layer, features, xyz, centres, neighbors, training):
     if layer.learned_attention:
         first, last = layer.query_hidden, layer.query_output
         h_i = normalized(linear(tf.gather(features, centres), first.linear.kernel), first.norm, training)
-        h_i = linear(h_i, last.kernel) + last.bias
+        h_i = linear(h_i, damped(last)) + last.bias
         alpha = tf.reduce_sum(h_i[:, None] * h_ij, axis=-1) / math.sqrt(layer.units)
     a = tf.nn.softmax(tf.where(real, alpha, -math.inf))
     return tf.nn.relu(tf.reduce_sum(a[..., None] * h_ij, axis=1)), a
@@ -94,9 +99,9 @@ def ad_conv(layer, features, xyz, centres, neighbors, training):
 
 def sagc(layer, features):
     """ADConvnet-SAGC, equations 4 to 6, for one cloud. Returns the features and the attention map."""
-    q = linear(features, layer.query.kernel) + layer.query.bias
-    k = linear(features, layer.key.kernel)
-    v = linear(features, layer.value.kernel) + layer.value.bias
+    q = linear(features, damped(layer.query)) + layer.query.bias
+    k = linear(features, damped(layer.key))
+    v = linear(features, damped(layer.value)) + layer.value.bias
     r = tf.reduce_sum(q[:, None] * k[None], axis=-1)
     a = tf.exp(r) / tf.reduce_sum(tf.exp(r), axis=1, keepdims=True)
     return tf.reduce_sum(a[..., None] * v[None], axis=1) + features, a

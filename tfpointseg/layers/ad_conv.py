@@ -7,7 +7,8 @@ import tensorflow as tf
 from tfpointseg import ops
 from tfpointseg.layers.checks import require_positive
 from tfpointseg.layers.cloud import Cloud
-from tfpointseg.layers.edges import linear_on_edges, split_linear
+from tfpointseg.layers.damped_dense import DampedDense
+from tfpointseg.layers.edges import edge_initializer, linear_on_edges, split_linear
 from tfpointseg.layers.point_batch_norm import PointBatchNorm
 from tfpointseg.layers.point_dense import PointDense
 from tfpointseg.layers.point_layer import PointLayer
@@ -73,16 +74,20 @@ class ADConv(PointLayer):
         self.key_norm = PointBatchNorm(relu=True, dtype=self.dtype_policy)
         if learned_attention:
             self.query_hidden = PointDense(self._hidden, dtype=self.dtype_policy)
-            self.query_output = keras.layers.Dense(units, dtype="float32")
+            # Attention starts even. Random weights only add noise, which slows learning.
+            self.query_output = DampedDense(units, kernel_initializer="zeros", dtype="float32")
 
     def build(self, features_shape: tuple[None, int]) -> None:
-        def weight(name: str, initializer: str, *shape: int) -> keras.Variable:
+        def weight(name: str, initializer: Any, *shape: int) -> keras.Variable:
             return self.add_weight(shape, initializer, name=name, autocast=False)
 
         channels, hidden = features_shape[-1], self._hidden
-        early, late = (3, 0) if self.hidden_offsets else (0, 3)
-        self.key_hidden = weight("key_hidden", "glorot_uniform", channels + early, hidden)
-        self.key_output = weight("key_output", "glorot_uniform", hidden + late, self.units)
+        if self.hidden_offsets:
+            self.key_hidden = weight("key_hidden", edge_initializer, channels + 3, hidden)
+            self.key_output = weight("key_output", "glorot_uniform", hidden, self.units)
+        else:
+            self.key_hidden = weight("key_hidden", "glorot_uniform", channels, hidden)
+            self.key_output = weight("key_output", edge_initializer, hidden + 3, self.units)
         self.key_bias = weight("key_bias", "zeros", self.units)
         self.key_norm.build((None, hidden))
         if self.learned_attention:

@@ -1,8 +1,19 @@
 """Linear maps of `[neighbour's features, its offset]` that multiply once a point, not once an edge."""
 
+import keras
 import tensorflow as tf
 
 from tfpointseg import ops
+
+
+def edge_initializer(shape: tuple[int, ...], dtype: str | None = None) -> tf.Tensor:
+    """Glorot's for the features' rows, and far larger values for the last three, which are the offset's.
+
+    Otherwise the offset starts as 3 inputs among hundreds, and learning shapes takes many more steps.
+    """
+    *sides, channels, units = shape
+    of_features = keras.initializers.GlorotUniform()((*sides, channels - 3, units), dtype)
+    return tf.concat([of_features, keras.initializers.RandomNormal(stddev=2)((*sides, 3, units), dtype)], -2)
 
 
 def split_linear(

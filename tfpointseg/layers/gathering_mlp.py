@@ -25,9 +25,9 @@ class GatheringMLP(PointLayer):
         self.norm = PointBatchNorm(relu=True, dtype=self.dtype_policy)
         self.later = [PointDense(width, dtype=self.dtype_policy) for width in self.widths[1:]]
 
-    def build_mlp(self, channels: int) -> None:
+    def build_mlp(self, channels: int, initializer: Any = "glorot_uniform") -> None:
         self.kernel: keras.Variable = self.add_weight(
-            (channels, self.widths[0]), "glorot_uniform", name="kernel", autocast=False
+            (channels, self.widths[0]), initializer, name="kernel", autocast=False
         )
         self.norm.build((None, self.widths[0]))
         for layer, width in zip(self.later, self.widths, strict=False):

@@ -6,7 +6,7 @@ import tensorflow as tf
 from tfpointseg import ops
 from tfpointseg.layers.checks import require_positive
 from tfpointseg.layers.cloud import Cloud
-from tfpointseg.layers.edges import sum_rows
+from tfpointseg.layers.edges import edge_initializer, sum_rows
 from tfpointseg.layers.point_batch_norm import PointBatchNorm
 from tfpointseg.layers.point_dense import PointDense
 from tfpointseg.layers.point_layer import PointLayer
@@ -46,7 +46,7 @@ class OrientationEncoding(PointLayer):
 
     def build(self, features_shape: tuple[None, int]) -> None:
         shape = (2, features_shape[-1] + 3, self.units)
-        self.x_kernel = self.add_weight(shape, "glorot_uniform", name="x_kernel", autocast=False)
+        self.x_kernel = self.add_weight(shape, edge_initializer, name="x_kernel", autocast=False)
         self.x_norm.build((None, self.units))
         self.along_y.build((None, 2 * self.units))
         self.along_z.build((None, 2 * self.units))

@@ -6,6 +6,7 @@ import tensorflow as tf
 
 from tfpointseg.layers.checks import require_positive
 from tfpointseg.layers.cloud import Cloud, Packing
+from tfpointseg.layers.damped_dense import DampedDense
 from tfpointseg.layers.point_layer import PointLayer
 
 
@@ -39,9 +40,10 @@ class SAGC(PointLayer):
         channels = features_shape[-1]
         narrow = math.ceil(channels / self.reduction)
         # Unscaled scores overflow half precision. A bias on the keys would not change the softmax.
-        self.query = keras.layers.Dense(narrow, dtype="float32")
-        self.key = keras.layers.Dense(narrow, use_bias=False, dtype="float32")
-        self.value = keras.layers.Dense(channels, dtype="float32")
+        self.query = DampedDense(narrow, dtype="float32")
+        self.key = DampedDense(narrow, use_bias=False, dtype="float32")
+        # The module starts as the identity.
+        self.value = DampedDense(channels, kernel_initializer="zeros", dtype="float32")
         for layer in (self.query, self.key, self.value):
             layer.build((None, channels))
 

@@ -7,7 +7,7 @@ import tensorflow as tf
 from tfpointseg import ops
 from tfpointseg.layers.checks import require_positive
 from tfpointseg.layers.cloud import Cloud
-from tfpointseg.layers.edges import linear_on_edges
+from tfpointseg.layers.edges import edge_initializer, linear_on_edges
 from tfpointseg.layers.gathering_mlp import GatheringMLP
 from tfpointseg.layers.sampling import subset
 
@@ -43,7 +43,7 @@ class SetAbstraction(GatheringMLP):
         self.neighbors = neighbors
 
     def build(self, features_shape: tuple[None, int]) -> None:
-        self.build_mlp(features_shape[-1] + 3)
+        self.build_mlp(features_shape[-1] + 3, edge_initializer)
 
     def call(
         self,

@@ -1,4 +1,5 @@
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import keras
@@ -85,9 +86,7 @@ class EncoderDecoder(SegmentationModel):
         return last[-1]
 
     def network(self, cloud: Cloud, features: tf.Tensor, training: bool) -> tf.Tensor:
-        def refine(module: keras.Layer | None, x: tf.Tensor, cloud: Cloud) -> tf.Tensor:
-            return x if module is None else module(x, cloud, training=training)
-
+        refine = partial(self.refine, training=training)
         x = refine(self.down_modules[0], self.entry(features, training=training), cloud)
         skips = []
         for down, ratio, module in zip(self.downs, self.ratios, self.down_modules[1:], strict=True):
@@ -103,6 +102,9 @@ class EncoderDecoder(SegmentationModel):
         for layer in self.exits:
             x = layer(x, training=training)
         return x if self.drop is None else self.drop(x, training=training)
+
+    def refine(self, module: keras.Layer | None, x: tf.Tensor, cloud: Cloud, training: bool) -> tf.Tensor:
+        return x if module is None else module(x, cloud, training=training)
 
     def get_config(self) -> dict[str, Any]:
         return {

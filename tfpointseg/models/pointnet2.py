@@ -26,7 +26,7 @@ class PointNet2(EncoderDecoder):
             "window": Window(extent=128, margin=16, points=6000),
             "stem": 32,
             "ratios": (1 / 4, 1 / 4, 1 / 4, 1 / 4),
-            "radii": (2.5, 5, 10, 20),
+            "radii": (3, 6, 12, 24),
             "neighbors": 16,
             "down_widths": ((32, 32), (48, 64), (64, 128), (128, 192)),
             "up_widths": ((128,), (96,), (64,), (32, 32)),

@@ -2,8 +2,9 @@ from collections.abc import Sequence
 from typing import Any, ClassVar
 
 import keras
+import tensorflow as tf
 
-from tfpointseg.layers import PointSIFT, SetAbstraction
+from tfpointseg.layers import Cloud, PointSIFT, SetAbstraction
 from tfpointseg.layers.checks import require_same_length
 from tfpointseg.models.pointnet2 import PointNet2
 from tfpointseg.tiling import Window
@@ -22,6 +23,8 @@ class PointSIFTNet(PointNet2):
         module_radii: Of the modules' searches on each level but the coarsest, in voxels; finest first.
         down_depths: Units in the module of each of those levels on the way down. Zero leaves it out.
         up_depths: The same on the way up, also finest first.
+        residual: Whether a module's output is added to its input. In the paper it replaces the input, and
+            the deep chain that results takes far more steps to train.
         module: For the paper's Table 2, `"ball"` makes each module a pointwise layer and a maximum over 32
             points drawn from a ball, and `"none"` leaves all out.
         args, kwargs: Those of `PointNet2`.
@@ -34,9 +37,10 @@ class PointSIFTNet(PointNet2):
         "small": {
             **PointNet2.presets["small"],
             "stem": 16,
-            "module_radii": (3, 6.25, 12.5, 25),
-            "down_depths": (2, 2, 2, 2),
+            "module_radii": (4, 8, 16, 32),
+            "down_depths": (2, 2, 0, 0),
             "up_depths": (0, 0, 0, 0),
+            "residual": True,
         },
         "paper": {
             "window": Window(extent=128, margin=16, points=8192),
@@ -59,6 +63,7 @@ class PointSIFTNet(PointNet2):
         module_radii: Sequence[float],
         down_depths: Sequence[int],
         up_depths: Sequence[int],
+        residual: bool = False,
         module: str = "pointsift",
         **kwargs: Any,
     ) -> None:
@@ -71,6 +76,7 @@ class PointSIFTNet(PointNet2):
         self.module_radii = tuple(module_radii)
         self.down_depths = tuple(down_depths)
         self.up_depths = tuple(up_depths)
+        self.residual = residual
         self.module = module
         widths = [self.stem, *(layer.units for layer in self.downs)]
         self.down_modules = [*map(self._module, widths, module_radii, down_depths), None]
@@ -83,11 +89,16 @@ class PointSIFTNet(PointNet2):
             return SetAbstraction((width,), radius, _BALL_NEIGHBORS, dtype=self.dtype_policy)
         return PointSIFT(radius, depth=depth, dtype=self.dtype_policy)
 
+    def refine(self, module: keras.Layer | None, x: tf.Tensor, cloud: Cloud, training: bool) -> tf.Tensor:
+        refined = super().refine(module, x, cloud, training)
+        return x + refined if self.residual and module is not None else refined
+
     def get_config(self) -> dict[str, Any]:
         return {
             **super().get_config(),
             "module_radii": list(self.module_radii),
             "down_depths": list(self.down_depths),
             "up_depths": list(self.up_depths),
+            "residual": self.residual,
             "module": self.module,
         }
