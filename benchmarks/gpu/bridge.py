@@ -1,4 +1,4 @@
-"""The ops of custom_ops/ on PyTorch tensors. Arguments follow the structs in geometry/ops.h, field by field."""
+"""The ops of custom_ops/ on PyTorch tensors. Arguments follow the structs of geometry/ops.h."""
 
 import ctypes
 from dataclasses import dataclass

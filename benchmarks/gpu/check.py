@@ -59,15 +59,16 @@ def main() -> None:
     if not torch.cuda.is_available():
         sys.exit("error: PyTorch sees no CUDA device.")
     if options.small:
-        return compare(options.small, large=False)
+        sys.exit(not compare(options.small, large=False))
     print(f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}", flush=True)
     library = build()
-    compare(library, large=True)
+    agrees = compare(library, large=True)
     report(library)
     tools = [] if options.no_sanitizer else ["memcheck", "racecheck", "initcheck", "synccheck"]
     with ThreadPoolExecutor() as pool:
-        if not all(list(pool.map(lambda tool: is_clean(tool, library), tools))):
-            sys.exit("error: compute-sanitizer found faults.")
+        clean = list(pool.map(lambda tool: is_clean(tool, library), tools))
+    if not (agrees and all(clean)):
+        sys.exit("error: a check failed; see above.")
 
 
 if __name__ == "__main__":

@@ -91,26 +91,31 @@ def to_gpu(argument: Any) -> Any:
     return argument.cuda() if isinstance(argument, torch.Tensor) else argument
 
 
-def compare(library: Path, large: bool) -> None:
-    """Raises at the first mismatch. The small form leaves memory unwritten, for the sanitizer to watch."""
+def mismatch(name: str, actual: list[torch.Tensor], expected: list[torch.Tensor]) -> str:
+    # Sums differ in their order. The 30,000-term ones of scale_shift's gradient differ most.
+    relative, absolute = (0, 0) if name in EXACT else (1e-4, 1e-3 if name == "scale_shift" else 1e-4)
+    try:
+        torch.testing.assert_close(actual, expected, rtol=relative, atol=absolute, equal_nan=True)
+    except AssertionError as error:
+        return " ".join(str(error).split())
+    return ""
+
+
+def compare(library: Path, large: bool) -> bool:
+    """Whether all agree. The small form leaves fresh memory unwritten, for the sanitizer to watch."""
     cpu, gpu = Ops(library, "cpu", poison=True), Ops(library, "cuda", poison=large)
     rng = np.random.default_rng(0)
     cases = [*point_cases(rng, large), *feature_cases(rng, large)]
+    agreeing = 0
     # A stream of its own, so that a launch on the default stream would race and show.
     with torch.cuda.stream(torch.cuda.Stream()):
         for number, (name, arguments) in enumerate(cases):
-            expected = getattr(cpu, name)(*arguments)
             actual = [result.cpu() for result in getattr(gpu, name)(*map(to_gpu, arguments))]
-            # Sums differ in their order. The 30,000-term ones of scale_shift's gradient differ most.
-            relative, absolute = (0, 0) if name in EXACT else (1e-4, 1e-3 if name == "scale_shift" else 1e-4)
-            torch.testing.assert_close(
-                actual,
-                expected,
-                rtol=relative,
-                atol=absolute,
-                equal_nan=True,
-                msg=lambda text, case=f"case {number}, {name}": f"{case}: {text}",
-            )
-    if len(gpu.names_run) != gpu.library.pointseg_op_count():
-        raise RuntimeError(f"some op has no case; these have: {sorted(gpu.names_run)}")
-    print(f"{len(cases)} cases of {len(gpu.names_run)} kernels agree with the CPU")
+            if problem := mismatch(name, actual, getattr(cpu, name)(*arguments)):
+                print(f"case {number}, {name}: {problem}")
+            agreeing += not problem
+    kernels = gpu.library.pointseg_op_count()
+    print(
+        f"{agreeing} of {len(cases)} cases agree with the CPU, covering {len(gpu.names_run)} of {kernels} ops"
+    )
+    return agreeing == len(cases) and len(gpu.names_run) == kernels

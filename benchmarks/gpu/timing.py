@@ -156,6 +156,5 @@ def report(library: Path) -> None:
     print("| op | ms | PyTorch ms | speed-up | MB | PyTorch MB |\n|---|--:|--:|--:|--:|--:|")
     for name, ours, theirs in rows:
         (own_ms, own_mb), (peer_ms, peer_mb) = measure(ours), min(map(measure, theirs))
-        print(
-            f"| {name} | {own_ms:.2f} | {peer_ms:.2f} | {peer_ms / own_ms:.1f}x | {own_mb:.0f} | {peer_mb:.0f} |"
-        )
+        times = f"{own_ms:.2f} | {peer_ms:.2f} | {peer_ms / own_ms:.1f}x"
+        print(f"| {name} | {times} | {own_mb:.0f} | {peer_mb:.0f} |")

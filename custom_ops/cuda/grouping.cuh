@@ -97,15 +97,15 @@ inline void Compute(const NeighborMax op, const Stream& stream) {
   const int k = op.table.columns;
   ForElements(stream, op.table.rows, op.values.columns, [=] __device__(int64_t row, int channel) {
     const int32_t* indices = op.table.data + row * k;
-    float best = -INFINITY;
+    RunningMax<float> maximum;
     bool any = false;
 #pragma unroll 8
     for (int slot = 0; slot < k; ++slot) {
       const float* source = RowAt(op.values, indices[slot]);
-      best = Larger(best, source ? source[channel] : -INFINITY);
+      maximum.Add(source ? source[channel] : -INFINITY);
       any |= source != nullptr;
     }
-    op.output[row * op.values.columns + channel] = any ? best : 0;
+    op.output[row * op.values.columns + channel] = any ? maximum.Result() : 0;
   });
 }
 

@@ -37,8 +37,11 @@ void Launch(const Stream& stream, int64_t blocks, dim3 block, void (*kernel)(Par
             const Arguments&... arguments) {
   if (!blocks) return;
   if (blocks > INT32_MAX) throw std::invalid_argument("the input is too large for one GPU launch");
-  kernel<<<blocks, block, 0, Handle(stream)>>>(arguments...);
-  Check(cudaGetLastError());
+  cudaLaunchConfig_t config = {};
+  config.gridDim = dim3(blocks);
+  config.blockDim = block;
+  config.stream = Handle(stream);
+  Check(cudaLaunchKernelEx(&config, kernel, arguments...));
 }
 
 template <int ThreadsPerItem, class Work>

@@ -11,11 +11,17 @@ POINTSEG_SHARED const float* RowAt(const Values& values, int32_t index) {
   return index >= 0 && index < values.rows ? values.data + index * values.columns : nullptr;
 }
 
-// A NaN wins, so that a diverged model shows.
+// A NaN wins, so that a diverged model shows. Tracking it apart keeps each step as short as a plain max.
 template <class Float>
-POINTSEG_SHARED Float Larger(Float best, Float value) {
-  return value != value ? value : Max(value, best);
-}
+struct RunningMax {
+  POINTSEG_SHARED void Add(Float value) {
+    best = Max(value, best);
+    nan = value != value ? value : nan;
+  }
+  POINTSEG_SHARED Float Result() const { return nan != nan ? nan : best; }
+
+  Float best = Float{} - INFINITY, nan = {};
+};
 
 POINTSEG_SHARED float AttentionScale(int64_t channels) {
   return 1 / sqrtf(static_cast<float>(Max<int64_t>(channels, 1)));

@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
+BUILD = ("setup.py", "build_ext", "--inplace")
 
 
 def python(*arguments, folder=ROOT, check=True, **variables):

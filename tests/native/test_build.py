@@ -6,11 +6,10 @@ import subprocess
 
 import pytest
 
-from tests.native.processes import ROOT, python
+from tests.native.processes import BUILD, python
 from tfpointseg.ops.self_check import example_calls
 
 pytestmark = pytest.mark.slow
-BUILD = ("setup.py", "build_ext", "--inplace")
 
 DESCRIBE = """
 import json
@@ -27,16 +26,6 @@ registered = {
 result = ops.neighbor_max([[1.0], [2.0]], [[0, 1]]).numpy().item()
 print(json.dumps([str(library.PATH), built.gpu_architectures, registered, result]))
 """
-
-
-@pytest.fixture
-def checkout(tmp_path):
-    folder = tmp_path / "a checkout"
-    for name in ("custom_ops", "tfpointseg"):
-        shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("*.so", "__pycache__"))
-    for name in ("setup.py", "pyproject.toml", "README.md", "LICENSE"):
-        shutil.copy(ROOT / name, folder)
-    return folder
 
 
 def libraries(checkout):

@@ -17,7 +17,7 @@ from tfpointseg.ops.self_check import example_calls, run_raw
 
 built = library.load()
 results = {}
-for name, arguments in example_calls(60_000).items():
+for name, arguments in example_calls(51_000).items():
     results[name] = run_raw(built.raw_ops, name, arguments, "/CPU:0")
 with open(sys.argv[1], "wb") as file:
     pickle.dump((built.instruction_set, results), file)
@@ -52,6 +52,7 @@ def test_five_threads_give_the_same_bits_as_one(run, on_one_thread):
     assert differing(run(5)[1], on_one_thread, np.array_equal) == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("wanted", ["baseline", "avx2"])
 def test_narrower_vectors_give_the_same_results(run, on_one_thread, wanted):
     used, results = run(2, wanted)

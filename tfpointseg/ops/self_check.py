@@ -78,8 +78,8 @@ def require_agreement(raw_ops: ModuleType, device: str, points: int) -> None:
         problem = thread.submit(_find_problem, raw_ops, device, points).result()
     if problem:
         raise UserError(
-            f"tfpointseg's kernels fail their check on {device}: {problem}. Reinstall tfpointseg with an nvcc "
-            "that suits this GPU and its driver, or set TFPOINTSEG_OPS=stock to use TensorFlow's own ops."
+            f"tfpointseg's kernels fail their check on {device}: {problem}. Reinstall tfpointseg with an "
+            "nvcc that suits this GPU and its driver, or set TFPOINTSEG_OPS=stock to use stock ops."
         )
 
 

@@ -5,6 +5,17 @@
 
 namespace pointseg::POINTSEG_SIMD {
 
+// exp(x) for x <= 0, to about 2e-7 of its value. Unlike libm's, the compiler can vectorise it.
+inline float ExpOfNegative(float x) {
+  constexpr float kRounder = 0x1.8p23f, kLog2High = 0x1.62e4p-1f, kLog2Low = 0x1.7f7d1cp-20f;
+  // The sum rounds x / log(2) to an integer, which it leaves in its low bits.
+  const float shifted = x * static_cast<float>(M_LOG2E) + kRounder, exponent = shifted - kRounder;
+  const float r = x - exponent * kLog2High - exponent * kLog2Low;
+  const float series =
+      1 + r * (1 + r * (1 / 2.f + r * (1 / 6.f + r * (1 / 24.f + r * (1 / 120.f + r * (1 / 720.f))))));
+  return x < -87 ? 0 : series * BitCast<float>((BitCast<uint32_t>(shifted) + 127) << 23);
+}
+
 // Leaves zero at padding.
 inline void SoftmaxWeights(const Values keys, const float* query, const int32_t* indices, int64_t k,
                            float* weights) {
@@ -15,8 +26,10 @@ inline void SoftmaxWeights(const Values keys, const float* query, const int32_t*
     weights[slot] = key ? Dot(query, key, keys.columns) * scale : -INFINITY;
     highest = Max(weights[slot], highest);
   }
+#pragma omp simd reduction(+ : total)
   for (int64_t slot = 0; slot < k; ++slot) {
-    weights[slot] = indices[slot] < 0 ? 0 : expf(weights[slot] - highest);
+    const float weight = ExpOfNegative(weights[slot] - highest);
+    weights[slot] = indices[slot] < 0 ? 0 : weight;
     total += weights[slot];
   }
   const float share = total == 0 ? 0 : 1 / total;
@@ -29,6 +42,7 @@ inline void Compute(const NeighborAttention& op, const Threads& threads) {
     const auto weights = Uninitialized<float>(k);
     for (int64_t row = begin; row < end; ++row) {
       const int32_t* indices = op.table.data + row * k;
+      PrefetchAhead(op.keys.data, channels, op.table, row);
       SoftmaxWeights(op.keys, op.queries + row * channels, indices, k, weights.get());
       WeightedSum(op.keys, indices, weights.get(), k, op.output + row * channels);
     }
@@ -44,6 +58,7 @@ inline void Compute(const NeighborAttentionGrad& op, const Threads& threads) {
     for (int64_t row = begin; row < end; ++row) {
       const int32_t* indices = op.table.data + row * k;
       const float* gradient = op.gradient + row * channels;
+      PrefetchAhead(op.keys.data, channels, op.table, row);
       SoftmaxWeights(op.keys, op.queries + row * channels, indices, k, weights + row * k);
       const float along_output = Dot(gradient, op.output + row * channels, channels);
       for (int64_t entry = row * k; entry < (row + 1) * k; ++entry) {

@@ -28,6 +28,35 @@ void ApplyToAll(const Arguments& arguments, const Threads& threads) {
   });
 }
 
+POINTSEG_SHARED void PrefetchElement(const ChannelMoments& op, int64_t at) { Prefetch(op.values.data, at); }
+
+POINTSEG_SHARED void PrefetchElement(const ScaleShiftGrad& op, int64_t at) {
+  Prefetch(op.values.data, at), Prefetch(op.gradient, at), Prefetch(op.values_gradient, at);
+}
+
+// Rows whose sums stay in registers together.
+constexpr int kRowsAtOnce = 4;
+
+template <class Arguments, class Sum>
+POINTSEG_SHARED void AddRows(const Arguments& op, int64_t begin, int64_t end, Sum* firsts, Sum* seconds) {
+  ForChannels(op.values.columns, [&](auto zero, int64_t channel) {
+    constexpr int kWidth = sizeof(zero) / sizeof(float);
+    Sum own_firsts[kWidth] = {}, own_seconds[kWidth] = {};
+    for (int64_t row = begin; row < end; ++row) {
+      PrefetchElement(op, (row + 3 * kRowsAtOnce) * op.values.columns + channel);
+#pragma omp simd
+      for (int lane = 0; lane < kWidth; ++lane) {
+        const auto [first, second] = Terms(op, row * op.values.columns + channel + lane, channel + lane);
+        own_firsts[lane] += first, own_seconds[lane] += second;
+      }
+    }
+#pragma omp simd
+    for (int lane = 0; lane < kWidth; ++lane) {
+      firsts[channel + lane] += own_firsts[lane], seconds[channel + lane] += own_seconds[lane];
+    }
+  });
+}
+
 // Sums blocks of rows whose size depends on the shape alone, then adds the blocks in order.
 template <class Arguments>
 void SumChannels(const Arguments& arguments, const Threads& threads) {
@@ -40,13 +69,8 @@ void SumChannels(const Arguments& arguments, const Threads& threads) {
     const int64_t channels = columns;
     std::vector<Sum> sums(2 * channels);
     Sum *firsts = sums.data(), *seconds = firsts + channels;
-    for (int64_t row = begin; row < end; ++row) {
-      ForEachChannel(channels, [&](int64_t channel) {
-        const auto [first, second] = Terms(op, row * channels + channel, channel);
-        firsts[channel] += first;
-        seconds[channel] += second;
-      });
-    }
+    for (int64_t row = begin; row < end; row += kRowsAtOnce)
+      AddRows(op, row, Min(row + kRowsAtOnce, end), firsts, seconds);
     blocks[begin / step] = std::move(sums);
   });
   std::vector<double> totals(2 * columns);

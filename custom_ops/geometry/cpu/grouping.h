@@ -1,8 +1,6 @@
 // Gathers, weighted sums, maxima and moments over listed neighbours, with their gradients.
 #pragma once
 
-#include <vector>
-
 #include "geometry/cpu/rows.h"
 
 namespace pointseg::POINTSEG_SIMD {
@@ -53,73 +51,67 @@ inline void Compute(const WeightedGroupGrad& op, const Threads& threads) {
           });
 }
 
-// Copies a list with its first neighbour in place of any padding, which changes no maximum and spares the
-// inner loops a branch. False if the list is empty.
-inline bool FillPadding(const int32_t* indices, int64_t k, int32_t* filled) {
-  const int32_t* first = std::find_if(indices, indices + k, [](int32_t index) { return index >= 0; });
-  if (first == indices + k) return false;
-  const int32_t stand_in = *first;
-  for (int64_t slot = 0; slot < k; ++slot) filled[slot] = indices[slot] < 0 ? stand_in : indices[slot];
-  return true;
-}
-
 inline void Compute(const NeighborMax& op, const Threads& threads) {
   ForTableRows(op.values, op.table, threads, [&](int64_t begin, int64_t end) {
     const int64_t k = op.table.columns, channels = op.values.columns;
     const float* values = op.values.data;
-    const auto neighbors = Uninitialized<int32_t>(k);
     for (int64_t row = begin; row < end; ++row) {
+      const int32_t* indices = op.table.data + row * k;
       float* out = op.output + row * channels;
-      if (!FillPadding(op.table.data + row * k, k, neighbors.get())) {
+      PrefetchAhead(values, channels, op.table, row);
+      const int32_t highest = HighestOf(indices, k);
+      if (highest < 0) {
         std::fill_n(out, channels, 0.0f);
         continue;
       }
-      ForChannels(channels, [&](auto zero, int64_t channel) {
-        auto best = zero - INFINITY;
+      ForTiles(channels, [&](auto tile) {
+        using Floats = typename decltype(tile)::Floats;
+        RunningMax<Floats> maxima[tile.kCount];
         for (int64_t slot = 0; slot < k; ++slot) {
-          best = Larger(best, Load<decltype(zero)>(values + neighbors[slot] * channels + channel));
+          // Padding is huge when unsigned, so it repeats the highest row: that changes no maximum and needs
+          // no branch.
+          const float* source = values + Min<uint32_t>(indices[slot], highest) * channels;
+          tile.ForEach([&](int at, int64_t channel) { maxima[at].Add(Load<Floats>(source + channel)); });
         }
-        Store(out + channel, best);
+        tile.ForEach([&](int at, int64_t channel) { Store(out + channel, maxima[at].Result()); });
       });
     }
   });
 }
 
-// A max's gradient goes to the first neighbour that equals it: that one takes all of `unclaimed`.
-template <class Float>
-inline Float Claim(Float value, Float maximum, Float& unclaimed) {
-  const Float share = value == maximum ? unclaimed : Float{};
-  unclaimed = value == maximum ? Float{} : unclaimed;
-  return share;
+// Passes each channel's gradient to the first listed row that equals the maximum, if this thread owns that
+// row.
+inline void RouteToMaxima(const NeighborMaxGrad op, int64_t row, OwnedRows owned) {
+  const int64_t k = op.table.columns, channels = op.values.columns;
+  ForTiles(channels, [&](auto tile) {
+    using Floats = typename decltype(tile)::Floats;
+    Floats maxima[tile.kCount], unclaimed[tile.kCount];
+    tile.ForEach([&](int at, int64_t channel) {
+      maxima[at] = Load<Floats>(op.output + row * channels + channel);
+      unclaimed[at] = Load<Floats>(op.gradient + row * channels + channel);
+    });
+    for (int64_t entry = row * k; entry < (row + 1) * k; ++entry) {
+      const int32_t index = op.table.data[entry];
+      const float* source = RowAt(op.values, index);
+      if (!source) continue;
+      const bool is_owned = owned.Has(index);
+      float* sums = op.values_gradient + index * channels;
+      tile.ForEach([&](int at, int64_t channel) {
+        const auto wins = Load<Floats>(source + channel) == maxima[at];
+        if (is_owned) Store(sums + channel, Load<Floats>(sums + channel) + (wins ? unclaimed[at] : Floats{}));
+        unclaimed[at] = wins ? Floats{} : unclaimed[at];
+      });
+    }
+  });
 }
 
 inline void Compute(const NeighborMaxGrad& op, const Threads& threads) {
   ForOwnedRows(op.values, op.table, op.values_gradient, threads, [&](OwnedRows owned) {
-    const int64_t k = op.table.columns, channels = op.values.columns;
-    const auto neighbors = Uninitialized<int32_t>(k);
-    const auto sources = Uninitialized<const float*>(k);
-    const auto targets = Uninitialized<float*>(k);
-    // Takes the shares of rows that other threads own.
-    std::vector<float> sink(channels);
     for (int64_t row = 0; row < op.table.rows; ++row) {
-      const int32_t* indices = op.table.data + row * k;
-      if (!owned.HasAny(indices, k)) continue;
-      FillPadding(indices, k, neighbors.get());
-      for (int64_t slot = 0; slot < k; ++slot) {
-        // Another thread may not have reported a bad index yet.
-        const int64_t offset = Min<int64_t>(neighbors[slot], op.values.rows - 1) * channels;
-        sources[slot] = op.values.data + offset;
-        targets[slot] = owned.Has(neighbors[slot]) ? op.values_gradient + offset : sink.data();
-      }
-      ForChannels(channels, [&, from = sources.get(), to = targets.get()](auto zero, int64_t channel) {
-        using Floats = decltype(zero);
-        const Floats maximum = Load<Floats>(op.output + row * channels + channel);
-        Floats unclaimed = Load<Floats>(op.gradient + row * channels + channel);
-        for (int64_t slot = 0; slot < k; ++slot) {
-          float* sum = to[slot] + channel;
-          Store(sum, Load<Floats>(sum) + Claim(Load<Floats>(from[slot] + channel), maximum, unclaimed));
-        }
-      });
+      if (!owned.HasAny(op.table.data + row * op.table.columns, op.table.columns)) continue;
+      PrefetchAhead(op.values.data, op.values.columns, op.table, row);
+      PrefetchAhead(op.values_gradient, op.values.columns, op.table, row);
+      RouteToMaxima(op, row, owned);
     }
   });
 }

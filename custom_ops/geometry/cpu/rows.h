@@ -17,10 +17,14 @@ inline int64_t RowsPerTask(int64_t elements_per_row) {
   return DivideUp(kElementsPerTask, Max<int64_t>(elements_per_row, 1));
 }
 
-inline void CheckRows(const Values& values, const Table& table, int64_t begin, int64_t end) {
+inline int32_t HighestOf(const int32_t* indices, int64_t count) {
   int32_t highest = -1;
-  for (int64_t at = begin * table.columns; at < end * table.columns; ++at)
-    highest = Max(highest, table.data[at]);
+  for (int64_t at = 0; at < count; ++at) highest = Max(highest, indices[at]);
+  return highest;
+}
+
+inline void CheckRows(const Values& values, const Table& table, int64_t begin, int64_t end) {
+  const int32_t highest = HighestOf(table.data + begin * table.columns, (end - begin) * table.columns);
   if (highest < values.rows) return;
   throw std::invalid_argument("indices must be below the number of rows, " + std::to_string(values.rows) +
                               ", but one is " + std::to_string(highest));
@@ -34,6 +38,22 @@ void ForTableRows(const Values& values, const Table& table, const Threads& threa
                       CheckRows(values, table, begin, end);
                       work(begin, end);
                     });
+}
+
+// Harmless at any offset, in the array or not.
+POINTSEG_SHARED void Prefetch(const float* array, int64_t offset) {
+  __builtin_prefetch(reinterpret_cast<void*>(reinterpret_cast<uintptr_t>(array) + offset * sizeof(float)));
+}
+
+// Starts to load the rows that a later list of the table names. The hardware cannot foresee them, and without
+// this the ops spend most of their time waiting.
+POINTSEG_SHARED void PrefetchAhead(const float* rows, int64_t channels, const Table& table, int64_t row) {
+  constexpr int kListsAhead = 4, kFloatsPerLine = 16;
+  const int32_t* indices = table.data + Min(row + kListsAhead, table.rows - 1) * table.columns;
+  for (int64_t channel = 0; channel < channels; channel += kFloatsPerLine) {
+#pragma GCC unroll 4
+    for (int64_t slot = 0; slot < table.columns; ++slot) Prefetch(rows, indices[slot] * channels + channel);
+  }
 }
 
 // The rows of a gradient that one thread alone adds to.
@@ -71,6 +91,8 @@ void Scatter(const Values& values, const Table& table, float* gradient, const Th
     const int64_t k = table.columns, channels = values.columns;
     const Term term_of = term;
     for (int64_t row = 0; row < table.rows; ++row) {
+      if (!owned.HasAny(table.data + row * k, k)) continue;
+      PrefetchAhead(gradient, channels, table, row);
       for (int64_t entry = row * k; entry < (row + 1) * k; ++entry) {
         if (!owned.Has(table.data[entry])) continue;
         float* sums = gradient + table.data[entry] * channels;
@@ -101,12 +123,16 @@ inline float Dot(const float* a, const float* b, int64_t channels) {
 // The sum of the listed rows, each times its weight.
 inline void WeightedSum(const Values values, const int32_t* indices, const float* weights, int64_t k,
                         float* out) {
-  ForChannels(values.columns, [&](auto sum, int64_t channel) {
+  ForTiles(values.columns, [&](auto tile) {
+    using Floats = typename decltype(tile)::Floats;
+    Floats sums[tile.kCount] = {};
     for (int64_t slot = 0; slot < k; ++slot) {
       if (indices[slot] < 0) continue;
-      sum += weights[slot] * Load<decltype(sum)>(values.data + indices[slot] * values.columns + channel);
+      const float* source = values.data + indices[slot] * values.columns;
+      tile.ForEach(
+          [&](int at, int64_t channel) { sums[at] += weights[slot] * Load<Floats>(source + channel); });
     }
-    Store(out + channel, sum);
+    tile.ForEach([&](int at, int64_t channel) { Store(out + channel, sums[at]); });
   });
 }
 

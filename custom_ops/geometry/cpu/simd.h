@@ -49,6 +49,33 @@ POINTSEG_SHARED void ForChannels(int64_t channels, const Work& work, int64_t cha
   if constexpr (Width > 1) ForChannels<Width / 4 < 2 ? 1 : Width / 2>(channels, work, channel);
 }
 
+// Adjacent vectors of channels. Handling several for each neighbour shares the look-up of its row.
+template <class V, int Count>
+struct Tile {
+  using Floats = V;
+  static constexpr int kCount = Count, kWidth = sizeof(V) / sizeof(float);
+
+  // Calls work(number of the vector, its first channel).
+  template <class Work>
+  POINTSEG_SHARED void ForEach(const Work& work) const {
+#pragma GCC unroll 4
+    for (int vector = 0; vector < Count; ++vector) work(vector, first + vector * kWidth);
+  }
+
+  int64_t first;
+};
+
+template <class Work>
+POINTSEG_SHARED void ForTiles(int64_t channels, const Work& work) {
+  constexpr int kWidth = kVectorBytes / sizeof(float);
+  int64_t channel = 0;
+  for (; channel + 4 * kWidth <= channels; channel += 4 * kWidth)
+    work(Tile<Vector<float, kWidth>, 4>{channel});
+  for (; channel + 2 * kWidth <= channels; channel += 2 * kWidth)
+    work(Tile<Vector<float, kWidth>, 2>{channel});
+  ForChannels(channels, [&](auto zero, int64_t first) { work(Tile<decltype(zero), 1>{first}); }, channel);
+}
+
 // A search handles as many queries at once as a vector holds keys.
 constexpr int kLanes = kVectorBytes / sizeof(int64_t);
 
