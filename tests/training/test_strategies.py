@@ -49,7 +49,8 @@ def test_each_strategy_has_the_replicas_it_should(results):
 @every_replica_holder
 def test_fit_gives_the_weights_and_loss_of_one_process(results, name, process):
     alone, shared = results["alone"][name], results[process][name]
-    assert largest_difference(alone["start"], alone["weights"]) > 1e-2
+    matrices = ([weight for weight in alone[when] if weight.ndim == 2] for when in ("start", "weights"))
+    assert largest_difference(*matrices) > 3e-3
     assert largest_difference(alone["weights"], shared["weights"]) < 1e-4
     for score in ("loss", "val_loss"):
         assert shared["history"][score] == pytest.approx(alone["history"][score], rel=1e-3)

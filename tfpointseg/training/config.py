@@ -30,15 +30,15 @@ class Recipe(BaseModel):
 
     optimizer: Literal["adamw", "sgd"] = "adamw"
     learning_rate: PositiveFloat = 8e-3
-    weight_decay: float = Field(0.03, ge=0)
+    weight_decay: float = Field(default=0.03, ge=0)
     batch_size: PositiveInt = 4
-    warmup: float = Field(0.07, ge=0, lt=1)
+    warmup: float = Field(default=0.07, ge=0, lt=1)
     schedule: Literal["cosine", "exponential"] = "cosine"
-    decay: float = Field(0.9, gt=0, le=1)
-    label_smoothing: float = Field(0.05, ge=0, lt=1)
-    iou_weight: float = Field(0.0, ge=0)
-    class_weight_power: float = Field(0.35, ge=0)
-    crop_balance: float = Field(0.5, ge=0)
+    decay: float = Field(default=0.9, gt=0, le=1)
+    label_smoothing: float = Field(default=0.05, ge=0, lt=1)
+    iou_weight: float = Field(default=0.0, ge=0)
+    class_weight_power: float = Field(default=0.35, ge=0)
+    crop_balance: float = Field(default=0.5, ge=0)
     precision: Literal["float32", "mixed_bfloat16", "mixed_float16"] = "float32"
     augmentation: Augmentation = Augmentation()
 
