@@ -19,7 +19,7 @@ from tfpointseg.training.metrics import class_iou, mean_iou
 def evaluate_files(
     labeller: WindowLabeller,
     files: Sequence[PointFile],
-    inputs: InputOptions = InputOptions(),  # noqa: B008
+    inputs: InputOptions = InputOptions(),
     areas: AreaSplit | None = None,
 ) -> dict[str, Any]:
     """The report that `evaluate --json` writes. With `areas`, only the val area is used.
@@ -41,14 +41,15 @@ def evaluate_files(
         confusions[file] = np.zeros((len(spec.classes),) * 2, np.int64)
         pairs = []
         for prediction in predictions:
-            assert prediction.old_codes is not None and prediction.withheld is not None
+            assert prediction.old_codes is not None
             truth = np.where(prediction.withheld, -1, spec.class_indices(prediction.old_codes, file.path))
             without_position += int(np.count_nonzero((truth >= 0) & (prediction.classes == UNLABELLED)))
             confusions[file] += _confusion(truth, prediction.classes, spec)
             if spec.score_voxel_size:
                 pairs.append((truth, prediction.classes))
         if pairs:
-            voxel_confusions.append(_voxel_confusion(file, *np.concatenate(pairs, axis=1), spec))
+            truth, predicted = np.concatenate(pairs, axis=1)
+            voxel_confusions.append(_voxel_confusion(file, truth, predicted, spec))
 
     if not survey.failures:
         survey.label(survey.files, score)

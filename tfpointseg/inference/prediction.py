@@ -63,7 +63,7 @@ def predict_files(
     output: Path,
     *,
     reading: ReadOptions | None = None,
-    inputs: InputOptions = InputOptions(),  # noqa: B008
+    inputs: InputOptions = InputOptions(),
     options: OutputOptions = OutputOptions(),
     overwrite: bool = False,
 ) -> PredictionSummary:

@@ -26,8 +26,8 @@ class Prediction(NamedTuple):
 
     classes: np.ndarray
     confidence: np.ndarray
+    withheld: np.ndarray
     old_codes: np.ndarray | None = None
-    withheld: np.ndarray | None = None
 
 
 class Scene:
@@ -107,7 +107,9 @@ class Scene:
     def take(self, source: int) -> Iterator[Prediction]:
         """The answers for each chunk of a source, once none of its tiles is waiting."""
         for number, size in self._chunks_of[source]:
-            prediction = Prediction(np.full(size, UNLABELLED, np.int16), np.zeros(size, np.float32))
+            prediction = Prediction(
+                np.full(size, UNLABELLED, np.int16), np.zeros(size, np.float32), np.zeros(size, bool)
+            )
             for answers in self._answers.pieces(number):
                 rows = answers["row"].astype(np.intp)
                 prediction.classes[rows], prediction.confidence[rows] = (

@@ -3,6 +3,8 @@
 import logging
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
+from typing import Protocol
 
 import numpy as np
 
@@ -19,7 +21,9 @@ from tfpointseg.tiling import Tile, TileGrid
 
 logger = logging.getLogger(__name__)
 
-Consumer = Callable[[PointFile, Iterator[Prediction]], None]
+
+class Consumer(Protocol):
+    def __call__(self, file: PointFile, predictions: Iterator[Prediction]) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -103,7 +107,7 @@ class Survey:
         with Scene(self.labeller) as scene:
             for step, number in enumerate(order):
                 file = group.files[number]
-                if not self.attempt(file, lambda file, n=number: self._read(scene, n, file, file in wanted)):
+                if not self.attempt(file, partial(self._read, scene, number, file in wanted)):
                     scene.forget(number)
                 elif file in wanted:
                     unfinished.append(number)
@@ -112,11 +116,11 @@ class Survey:
                 scene.label([tile for tile in scene.waiting if not _touches(unread, tile)], advance)
                 waiting = set().union(*scene.waiting.values())
                 for done in [number for number in unfinished if number not in waiting]:
-                    self.attempt(group.files[done], lambda file, n=done: consume(file, scene.take(n)))
+                    self.attempt(group.files[done], partial(consume, predictions=scene.take(done)))
                     scene.forget(done)
                     unfinished.remove(done)
 
-    def _read(self, scene: Scene, number: int, file: PointFile, wanted: bool) -> None:
+    def _read(self, scene: Scene, number: int, wanted: bool, file: PointFile) -> None:
         spec, sample = self.labeller.spec, Statistics(self.labeller.spec.features)
         for chunk in input_checks.model_chunks(file, spec, self._without):
             scene.add(number, self.restrict(chunk), wanted)
@@ -149,7 +153,7 @@ class _Group:
 
 
 def _overlaps(spans: np.ndarray, first: Sequence[float], last: Sequence[float]) -> np.ndarray:
-    return ((spans[:, 0] <= last) & (spans[:, 1] >= first)).all(axis=1)
+    return np.all((spans[:, 0] <= last) & (spans[:, 1] >= first), axis=1)
 
 
 def _touches(spans: np.ndarray, tile: Tile) -> bool:

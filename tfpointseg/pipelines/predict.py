@@ -48,8 +48,8 @@ def predict_with_beam(
     beam_arguments: Sequence[str] = (),
     *,
     reading: ReadOptions | None = None,
-    inputs: InputOptions = InputOptions(),  # noqa: B008
-    options: OutputOptions = OutputOptions(),  # noqa: B008
+    inputs: InputOptions = InputOptions(),
+    options: OutputOptions = OutputOptions(),
     overwrite: bool = False,
 ) -> tuple[PredictionSummary, DataSpec]:
     """`inference.prediction.predict_files` on any runner, for any address that `FileSystems` reaches."""

@@ -23,10 +23,10 @@ class Augmentation(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     rotate: bool = True
-    scale: float = Field(0.15, ge=0, lt=1)
-    colour_shift: float = Field(0.05, ge=0, le=1)
-    feature_dropout: float = Field(0.1, ge=0, le=1)
-    thinning: float = Field(0.1, ge=0, le=1)
+    scale: float = Field(default=0.15, ge=0, lt=1)
+    colour_shift: float = Field(default=0.05, ge=0, le=1)
+    feature_dropout: float = Field(default=0.1, ge=0, le=1)
+    thinning: float = Field(default=0.1, ge=0, le=1)
 
     def transform(self, seed: tf.Tensor) -> tf.Tensor:
         """A `[3, 3]` matrix for row vectors."""
