@@ -47,7 +47,8 @@ def assert_same_outputs_and_gradients(layer, inputs, fast, slow):
     for expected, actual in zip(*results, strict=True):
         expected = tf.convert_to_tensor(expected).numpy()
         assert expected.any()
-        np.testing.assert_allclose(tf.convert_to_tensor(actual), expected, atol=1e-4 * np.abs(expected).max())
+        # Both sides are float32, and a softmax's gradient is a sum of terms that nearly cancel.
+        np.testing.assert_allclose(tf.convert_to_tensor(actual), expected, atol=5e-4 * np.abs(expected).max())
 
 
 @both_modes

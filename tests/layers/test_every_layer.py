@@ -1,0 +1,104 @@
+import importlib
+import pkgutil
+
+import keras
+import pytest
+import tensorflow as tf
+
+import tfpointseg
+from tests.layers.contract import Contract, Subject, assert_close
+from tfpointseg import layers
+from tfpointseg.saved_classes import SAVED_CLASSES
+
+
+def pointwise(layer, features, cloud, training):
+    return layer(features, training=training)
+
+
+def encode(layer, features, cloud, training):
+    return layer(cloud, features)
+
+
+def on_nearest(layer, features, cloud, training):
+    return layer(features, cloud.xyz, cloud.nearest(cloud, 8, 6.0).indices, training=training)
+
+
+def down(layer, features, cloud, training):
+    return layer(features, cloud, layers.farthest_rows(cloud, 0.25), training=training)
+
+
+def up(layer, features, cloud, training):
+    rows = layers.farthest_rows(cloud, 0.25)
+    return layer(
+        tf.gather(features, rows)[:, :3], layers.subset(cloud, rows), features, cloud, training=training
+    )
+
+
+# No ball holds this many points, so nothing is left to the draw.
+BALL = {"radius": 1.5, "neighbors": 40}
+FEATURES = ("intensity", "red", "return_number", "number_of_returns", "range")
+SUBJECTS = {
+    "FeatureEncoder": Subject(
+        layers.FeatureEncoder, {"features": FEATURES}, layers.FeatureEncoder(FEATURES).channels, encode
+    ),
+    "PointBatchNorm": Subject(
+        layers.PointBatchNorm,
+        {"relu": True, "initial_scale": 0.5, "momentum": 0.8, "epsilon": 1e-3},
+        5,
+        pointwise,
+    ),
+    "PointDense": Subject(layers.PointDense, {"units": 7, "relu": False, "initial_scale": 0.5}, 7, pointwise),
+    "GridStage": Subject(layers.GridStage, {"units": 8, "depth": 1}, 8, on_nearest),
+    "OrientationEncoding": Subject(layers.OrientationEncoding, {"units": 7, "radius": 1.5}, 7),
+    "PointSIFT": Subject(layers.PointSIFT, {"radius": 1.5, "units": 7, "depth": 2}, 7),
+    "SetAbstraction": Subject(layers.SetAbstraction, {"widths": (6, 7), **BALL}, 7, down, ratio=0.25),
+    "FeaturePropagation": Subject(layers.FeaturePropagation, {"widths": (6, 7)}, 7, up),
+    "ADConv": Subject(layers.ADConv, {"units": 8, **BALL}, 8, down, ratio=0.25),
+    "ADConv on edges": Subject(
+        layers.ADConv, {"units": 8, "hidden_offsets": True, "learned_attention": False, **BALL}, 8
+    ),
+    "SAGC": Subject(layers.SAGC, {"reduction": 2}, 5),
+}
+
+
+@pytest.fixture(params=SUBJECTS)
+def subject(request):
+    return SUBJECTS[request.param]
+
+
+class TestLayers(Contract):
+    def test_absolute_position_means_nothing(self, subject):
+        layer, (features, cloud) = subject.make(), subject.batch()
+        moved = cloud._replace(xyz=cloud.xyz + tf.constant([128.0, -64.0, 64.0]))
+        assert_close(subject(layer, features, moved), subject(layer, features, cloud))
+
+
+def test_every_saved_layer_is_a_subject():
+    assert {subject.kind.__name__ for subject in SUBJECTS.values()} == set(SAVED_CLASSES["layers"])
+
+
+def test_saved_classes_lists_every_registered_class():
+    for package in ("layers", "models", "training"):
+        path = importlib.import_module(f"tfpointseg.{package}").__path__
+        for module in pkgutil.walk_packages(path, f"{tfpointseg.__name__}.{package}."):
+            importlib.import_module(module.name)
+    registry = keras.saving.get_custom_objects()
+    assert {name: kind for name, kind in registry.items() if name.startswith("tfpointseg>")} == {
+        f"tfpointseg>{name}": getattr(importlib.import_module(f"tfpointseg.{module}"), name)
+        for module, names in SAVED_CLASSES.items()
+        for name in names
+    }
+
+
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (lambda: layers.PointSIFT(radius=0), "positive radius, got 0"),
+        (lambda: layers.PointSIFT(radius=1, depth=0), "positive depth, got 0"),
+        (lambda: layers.SetAbstraction((), radius=1), r"positive widths, got \(\)"),
+        (lambda: layers.ADConv(8, radius=float("nan")), "positive radius, got nan"),
+    ],
+)
+def test_a_senseless_argument_is_named(make, message):
+    with pytest.raises(ValueError, match=message):
+        make()
