@@ -4,12 +4,13 @@ import importlib.util
 import os
 import re
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
 from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
-from setuptools.errors import OptionError
+from setuptools.errors import CompileError, OptionError
 
 # A build frontend does not put the project's folder on the import path.
 _spec = importlib.util.spec_from_file_location("toolchain", Path(__file__).parent / "custom_ops/toolchain.py")
@@ -22,11 +23,16 @@ def cuda_architectures() -> list[int]:
     choice = os.environ.get("TFPOINTSEG_CUDA", "")
     if choice not in ("", "0", "1"):
         raise OptionError(f"TFPOINTSEG_CUDA is {choice!r}; set it to 0 or 1, or unset it.")
-    if choice == "1" and not toolchain.NVCC:
-        raise OptionError("TFPOINTSEG_CUDA is 1, but nvcc is neither on the PATH nor in $CUDA_HOME/bin.")
-    if choice == "0" or not toolchain.NVCC:
+    if choice == "0":
         return []
     supported = toolchain.supported_architectures()
+    # CUDA 11.8 brought both this architecture and the launch function that the kernels use.
+    if 90 not in supported:
+        if choice == "1":
+            raise OptionError(
+                "TFPOINTSEG_CUDA is 1, but no nvcc 11.8 or later is on the PATH or in $CUDA_HOME/bin."
+            )
+        return []
     listed = os.environ.get("TFPOINTSEG_CUDA_ARCHITECTURES", "").strip()
     if not listed:
         return [number for number in toolchain.COMMON_ARCHITECTURES if number in supported]
@@ -71,7 +77,11 @@ class BuildOps(build_ext):
             *toolchain.cpu_units(),
         ]
         link_flags = [*(toolchain.cuda_link_flags() if architectures else []), *tf.sysconfig.get_link_flags()]
-        library = toolchain.build_library(units, link_flags, Path(self.build_temp))
+        try:
+            library = toolchain.build_library(units, link_flags, Path(self.build_temp))
+        except subprocess.CalledProcessError as error:
+            remedy = " Set TFPOINTSEG_CUDA=0 to build without CUDA." if error.cmd[0] == toolchain.NVCC else ""
+            raise CompileError(f"{error.cmd[0]} failed; its message is above.{remedy}") from error
         self.copy_file(str(library), self.get_ext_fullpath(ext.name))
         print(f"built the op library for the CPU{f' and CUDA ({names} and PTX)' if names else ' only'}")
 

@@ -72,9 +72,10 @@ def cuda_units(architectures: list[int], *flags: str) -> list[Unit]:
 
 
 def supported_architectures() -> list[int]:
-    listing = subprocess.run(
-        [str(NVCC), "--list-gpu-code"], check=True, capture_output=True, text=True
-    ).stdout
+    """None without nvcc, or with one too old to list them."""
+    if not NVCC:
+        return []
+    listing = subprocess.run([NVCC, "--list-gpu-code"], check=False, capture_output=True, text=True).stdout
     return [int(number) for number in re.findall(r"sm_(\d+)\b", listing)]
 
 

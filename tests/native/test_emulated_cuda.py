@@ -1,4 +1,4 @@
-"""Runs the op tests on the CUDA kernels' own source, in an emulator of warps, so that CI covers their logic."""
+"""Runs the op tests on the source of the CUDA kernels, in an emulator of warps, so that CI covers them."""
 
 import shlex
 

@@ -14,7 +14,7 @@ from tfpointseg.errors import UserError
 # the version in the name.
 PATH = Path(__file__).with_name(f"libpointseg-tf{tf.__version__.rpartition('.')[0]}.so")
 REBUILD = "reinstall tfpointseg with g++ on the PATH (in a checkout: python setup.py build_ext --inplace)"
-ADD_CUDA = "reinstall tfpointseg with nvcc on the PATH to run its ops on the GPU"
+ADD_CUDA = "reinstall tfpointseg with nvcc 11.8 or later on the PATH to run its ops on the GPU"
 
 
 @dataclass(frozen=True)

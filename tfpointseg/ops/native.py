@@ -3,13 +3,14 @@
 import functools
 import logging
 from types import ModuleType
+from typing import TypeAlias
 
 import tensorflow as tf
 
 from tfpointseg.errors import UserError
 from tfpointseg.ops import library, self_check
 
-Tensor = tf.Tensor
+Tensor: TypeAlias = tf.Tensor
 
 
 @functools.cache
@@ -105,7 +106,7 @@ for _name in (
 ):
     tf.no_gradient(f"Pointseg{_name}")
 
-Gradients = tuple[Tensor | None, ...]
+Gradients: TypeAlias = tuple[Tensor | None, ...]
 
 
 @tf.RegisterGradient("PointsegGroup")
