@@ -134,7 +134,7 @@ class ADConv(PointLayer):
         queries = tf.zeros([tf.shape(origins)[0], self.units])
         if self.learned_attention:
             # A centre's offset from itself is zero, so its query reads only its features.
-            own = features if centres is None else ops.group(features, centres[:, None])[:, 0]
+            own = features if centres is None else tf.squeeze(ops.group(features, centres[:, None]), axis=1)
             queries = self.query_output(self.query_hidden(own, training=training))
 
         kernel = tf.convert_to_tensor(self.key_output)

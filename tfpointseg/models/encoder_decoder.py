@@ -71,8 +71,8 @@ class EncoderDecoder(SegmentationModel):
         self.entry.build((None, channels))
         down = [self.stem, *(layer.units for layer in self.downs)]
         up = [*(layer.units for layer in self.ups), down[-1]]
-        for level, layer in enumerate(self.ups):
-            layer.build((None, up[level + 1]), (None, down[level]))
+        for level, step in enumerate(self.ups):
+            step.build((None, up[level + 1]), (None, down[level]))
         last = [up[0], *self.head]
         for layers, widths in (
             (self.downs, down),
