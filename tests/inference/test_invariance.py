@@ -117,3 +117,11 @@ def test_a_tile_too_dense_to_hold_is_labelled_in_bounded_windows(labeller, scene
     xyz, features, codes = (np.repeat(values, 4, axis=0) for values in scene)
     assert accuracy(Segmenter(labeller.model), xyz, features, codes) > 0.93
     assert max(sizes) <= limit
+
+
+def test_another_trace_of_the_model_gives_the_same_bits(untrained, scene):
+    first, second = (
+        segmenter.predict(*scene[:2], return_confidence=True)
+        for segmenter in (untrained, Segmenter(untrained.model))
+    )
+    np.testing.assert_array_equal(first, second)

@@ -78,12 +78,17 @@ def _describe_shape(xyz: tf.Tensor, neighbors: tf.Tensor) -> tf.Tensor:
     """Mean offset, normalised covariance and its invariants, and the vertical range of the neighbours."""
     moments = tf.transpose(ops.neighbor_moments(xyz, xyz, neighbors))
     x, y, z, xx, yy, zz, xy, xz, yz, below, above = tf.unstack(moments, num=11)
-    trace = xx + yy + zz + 1e-3
+    trace = _sum(xx, yy, zz) + 1e-3
     xx, yy, zz, xy, xz, yz = (3 * value / trace for value in (xx, yy, zz, xy, xz, yz))
     # The roots turn products of eigenvalues into lengths, which tell a thin surface from a perfect one.
-    flatness = tf.sqrt(tf.nn.relu(xx * yy + xx * zz + yy * zz - xy * xy - xz * xz - yz * yz))
+    flatness = tf.sqrt(tf.nn.relu(_sum(xx * yy - xy * xy, xx * zz - xz * xz, yy * zz - yz * yz)))
     volume = xx * (yy * zz - yz * yz) - xy * (xy * zz - yz * xz) + xz * (xy * yz - yy * xz)
     thickness = tf.sqrt(tf.nn.relu(volume))
     values = [x, y, z, xx, yy, zz, xy, xz, yz, below, above]
     values += [tf.math.log(trace + 0.1), 2 * flatness, 2 * thickness, tf.sqrt(x * x + y * y)]
     return tf.transpose(tf.stack(values))
+
+
+def _sum(*terms: tf.Tensor) -> tf.Tensor:
+    """TensorFlow's optimiser reorders `a + b + c` differently on each run, which could flip a label."""
+    return tf.reduce_sum(tf.stack(terms), axis=0)
