@@ -1,6 +1,7 @@
 from typing import Any
 
 import keras
+import tensorflow as tf
 
 
 class PointLayer(keras.layers.Layer):
@@ -13,3 +14,5 @@ class PointLayer(keras.layers.Layer):
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(**{**kwargs, "autocast": False})
         self.supports_jit = False
+        # Coordinates pass through matrix products, whose operands recent GPUs would round to 11 bits.
+        tf.config.experimental.enable_tensor_float_32_execution(False)
