@@ -1,4 +1,6 @@
-"""Measures how little a trained run's labels on its first val scene depend on what should not matter.
+"""Measures how little a trained run's labels depend on what should not matter.
+
+Each change is made to the first val scene. The last line moves the whole val split.
 
 python benchmarks/invariance.py RUN
 """
@@ -40,13 +42,14 @@ def main() -> None:
     run = parser.parse_args().run
     segmenter = tfpointseg.Segmenter(run)
     spec, labeller = segmenter.model.spec, LocalLabeller(segmenter.model)
-    file = Dataset.from_dict(load_run_info(run).dataset).files("val")[0]
-    (scene,) = file.chunks(spec.features, file.info.points)
+    files = Dataset.from_dict(load_run_info(run).dataset).files("val")
+    scenes = [next(file.chunks(spec.features, file.info.points)) for file in files]
+    scene = scenes[0]
     rng, everything = np.random.default_rng(0), np.arange(len(scene))
     reference = segmenter.predict(scene.xyz, scene.features)
 
-    def score(codes: np.ndarray) -> float:
-        return miou(spec.class_indices(scene.codes, file), spec.class_indices(codes, file))
+    def score(codes: np.ndarray, truth: np.ndarray = scene.codes) -> float:
+        return miou(spec.class_indices(truth, run), spec.class_indices(codes, run))
 
     def report(change: str, codes: np.ndarray, rows: np.ndarray = everything) -> None:
         restored = codes[np.argsort(rows)]
@@ -85,6 +88,14 @@ def main() -> None:
         command = [sys.executable, "-m", "tfpointseg", "predict", run, whole, "--output", out]
         subprocess.run(command, env=one_thread, check=True, capture_output=True)
         report("one thread", read_codes(out / whole.name))
+
+    truth = np.concatenate([scene.codes for scene in scenes])
+    before, after = (
+        np.concatenate([segmenter.predict(scene.xyz + offset, scene.features) for scene in scenes])
+        for offset in (0, OFFSET)
+    )
+    gain = score(after, truth) - score(before, truth)
+    print(f"{'the whole split moved':34} {(before == after).mean():9.3%} the same, mIoU {gain:+.4f}")
 
 
 if __name__ == "__main__":

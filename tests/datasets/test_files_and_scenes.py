@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.datasets.scans import write_text
-from tfpointseg.datasets import Schema, find_files, group_into_scenes
+from tfpointseg.datasets import BENCHMARKS, Schema, find_files, group_into_scenes
 from tfpointseg.errors import FileError
 from tfpointseg.io import FileInfo, ReadOptions, open_file
 
@@ -45,6 +45,13 @@ def test_tiles_join_even_with_a_buffer_unless_told_otherwise():
     files = [tile("b", 90, 0), tile("a", 0, 0), tile("c", 0, 90)]
     assert grouped(files) == ["a b c"]
     assert grouped(files, "separate") == ["a", "b", "c"]
+
+
+@pytest.mark.parametrize("benchmark", BENCHMARKS)
+def test_a_benchmarks_model_joins_a_users_tiles_but_not_npm3ds_cities(benchmark):
+    names = ["a", "b", "Paris.ply", "Lille2.ply"]
+    files = [tile(name, 100 * index, 0, crs=None) for index, name in enumerate(names)]
+    assert grouped(files, BENCHMARKS[benchmark].schema.scenes) == ["Lille2.ply", "Paris.ply", "a b"]
 
 
 @pytest.mark.parametrize("mode", ["auto", "survey"])

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from tfpointseg.datasets.layouts import npm3d
 from tfpointseg.datasets.layouts.base import SceneFile
 from tfpointseg.datasets.schema import SceneMode
 from tfpointseg.errors import FileError
@@ -30,13 +31,17 @@ def group_into_scenes(files: Sequence[PointFile], mode: SceneMode = "auto") -> l
     groups: list[list[PointFile]] = []
     placed = []
     for file in files:
-        if mode == "separate" or (mode == "auto" and isinstance(file, SceneFile)) or not _has_footprint(file):
+        if mode == "separate" or (mode == "auto" and _is_whole_scene(file)) or not _has_footprint(file):
             groups.append([file])
         else:
             placed.append(file)
     for survey in group_by_crs(placed):
         groups += [survey] if mode == "survey" else _split_overlapping(survey)
     return sorted((group for group in groups if group), key=lambda group: group[0].path)
+
+
+def _is_whole_scene(file: PointFile) -> bool:
+    return isinstance(file, SceneFile) or file.path.name in npm3d.SCAN_NAMES
 
 
 def _has_footprint(file: PointFile) -> bool:

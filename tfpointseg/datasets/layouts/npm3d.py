@@ -19,6 +19,10 @@ def _official_splits(root: Path) -> Splits:
     }
 
 
+# These carry no CRS, though they come from four cities, so their coordinates may meet by chance.
+SCAN_NAMES = frozenset(path.name for paths in _official_splits(Path()).values() for path in paths)
+
+
 def _submit(file: PointFile, labels: Iterator[Labels], folder: Path) -> Path:
     return write_code_lines(folder / f"{file.path.stem}.txt", labels)
 
@@ -30,7 +34,6 @@ LAYOUT = Layout(
         classes=numbered(_CLASSES, first=1),
         ignore=(0,),
         features=("intensity",),
-        scenes="separate",
     ),
     source="https://npm3d.fr/paris-lille-3d",
     tree="training_10_classes/{Lille1_1,Lille1_2,Lille2,Paris}.ply\n"

@@ -100,7 +100,6 @@ def fold(val_area: int) -> Layout:
             unlabelled_code=UNLABELLED_CODE,
             features=COLOURS,
             reading=ReadOptions(columns=("x", "y", "z", *COLOURS, "class")),
-            scenes="separate",
         ),
         source="http://buildingparser.stanford.edu/dataset.html (Stanford3dDataset_v1.2_Aligned_Version)",
         tree="Area_{1..6}/<room>/Annotations/<class>_<n>.txt",

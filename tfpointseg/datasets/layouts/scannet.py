@@ -96,7 +96,6 @@ LAYOUT = Layout(
         classes=_CLASSES,
         ignore_others=True,
         features=COLOURS,
-        scenes="separate",
         score_voxel_size=0.02,
     ),
     source="https://github.com/ScanNet/ScanNet (the split lists are in Tasks/Benchmark)",

@@ -128,7 +128,6 @@ LAYOUT = Layout(
         classes=_CLASSES,
         ignore=(0, 1, 52, 99),
         features=_FEATURES,
-        scenes="separate",
     ),
     source="https://semantic-kitti.org/dataset.html",
     tree="sequences/{00..10}/velodyne/NNNNNN.bin\nsequences/{00..10}/labels/NNNNNN.label\n"
