@@ -94,11 +94,10 @@ def names_below(folder: str) -> list[str]:
 
 def delete(address: str) -> None:
     """Deletes a file if it exists. Several workers may do so at once."""
-    if not is_remote(address):
-        Path(address).unlink(missing_ok=True)
-        return
     try:
-        FileSystems.delete([address])
+        if FileSystems.exists(address):
+            # Only the local file system reads its argument as a pattern.
+            FileSystems.delete([address if is_remote(address) else glob.escape(address)])
     except OSError:
         if FileSystems.exists(address):
             raise
