@@ -78,6 +78,11 @@ def test_the_page_draws_toggles_recolours_orbits_and_zooms(page, scene, tmp_path
     page.select_option("#mode", "truth")
     plot_once(page, lambda image: share_of(image, BLUE) == 0 and share_of(image, GREEN) > 0.002)
     page.select_option("#mode", "error")
+    without_water = plot_once(page, lambda image: share_of(image, RED) > 0.002)
+    page.select_option("#mode", "truth")
+    page.get_by_label("water").check()
+    page.select_option("#mode", "error")
+    plot_once(page, lambda image: (image < 1).mean() > 2 * (without_water < 1).mean())
     still = plot_once(page, lambda image: share_of(image, RED) > 0.002)
 
     page.mouse.move(500, 300)

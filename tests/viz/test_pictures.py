@@ -1,3 +1,5 @@
+import os
+
 import numpy as np
 import pytest
 from matplotlib.image import imread
@@ -9,6 +11,7 @@ from tfpointseg.cli.view import view as view_command
 from tfpointseg.datasets import load_schema
 from tfpointseg.errors import UserError
 from tfpointseg.viz import rendering, viewing
+from tfpointseg.viz.colouring import class_colours
 
 
 @pytest.fixture(autouse=True)
@@ -51,6 +54,35 @@ def test_merged_codes_are_no_error_and_ignored_ones_are_not_scored():
     assert [error.names[group] for group in error.groups] == ["right", "wrong", "not scored"]
 
 
+def test_points_that_nobody_labelled_are_no_errors(tmp_path):
+    xyz = ground(3)
+    files = [
+        write_las(tmp_path / name, xyz, codes) for name, codes in (("a.las", [2] * 3), ("b.las", [2, 6, 0]))
+    ]
+    for scene in (viz.view(files[0], truth=files[1]), viz.view(xyz, [0, 0, 0], truth=[0, 6, -1])):
+        error = scene.colourings["error"]
+        assert [error.names[group] for group in error.groups] == ["right", "wrong", "not scored"]
+
+
+def test_a_tile_that_was_never_classified_is_coloured_by_height(tmp_path):
+    assert viz.view(write_las(tmp_path / "raw.las", ground(50), np.zeros(50, int))).colour_by == "height"
+
+
+def test_familiar_colours_go_by_whole_words():
+    colours = class_colours(
+        ["street light", "underground pipe", "Low_Vegetation", "High_Vegetation", "water"]
+    )
+    assert colours[3:] == [GREEN, BLUE]
+    assert colours[:2] == class_colours(["one", "other"])
+
+
+@pytest.mark.parametrize("name", ["a.png", "a.html"])
+def test_a_file_whose_name_is_not_valid_text_can_be_shown(tmp_path, name):
+    scene = viz.view(write_ply(tmp_path / os.fsdecode(b"caf\xe9.ply"), ground(50)))
+    scene.save(tmp_path / name)
+    assert scene.title == "caf?.ply"
+
+
 def test_a_ceiling_is_hidden_unless_asked_for(tmp_path):
     room = np.concatenate([ground(10_000, 5), ground(10_000, 5, (0, 0, 2.5))])
     for hide, expected in ((None, False), ((), True)):
@@ -83,7 +115,9 @@ def test_the_smallest_clouds_can_be_shown(tmp_path, xyz, name):
         ("a.laz", ground(5), {}, "should end in .png"),
         ("a.png", ground(5), {"colour_by": "error"}, "this cloud offers height"),
         ("a.png", ground(5), {"labels": [1, 2]}, r"`labels` should have the shape \[5\]"),
-        ("a.png", ground(5), {"labels": [1] * 5, "hide": ["roof"]}, "the classes are class 1"),
+        ("a.png", ground(5), {"labels": [1] * 5, "hide": "roof"}, "'roof'; the classes are class 1"),
+        ("a.png", ground(2), {"labels": ["roof", "wall"]}, "prediction should hold class codes"),
+        ("a.png", ground(2), {"truth": [0.3, 0.9], "schema": SCHEMA}, "truth should hold class codes"),
         ("a.png", ground(300), {"labels": range(300)}, "got 300 values"),
         ("a.png", ground(5).T, {}, r"shape \[n, 3\]"),
         ("a.png", ground(5) * np.nan, {}, "no point with finite coordinates"),

@@ -25,21 +25,35 @@ class Cloud:
     def __post_init__(self) -> None:
         if self.xyz.ndim != 2 or self.xyz.shape[1] != 3:
             raise UserError(f"Points should have the shape [n, 3], not {list(self.xyz.shape)}.")
-        for name, values in self._fields().items():
+        for name, values in self.fields().items():
             if name != "xyz" and values.shape != (len(self),):
                 raise UserError(f"`{name}` should have the shape [{len(self)}], not {list(values.shape)}.")
+        for name, codes in self.codes().items():
+            if not _are_whole(codes):
+                raise UserError(f"The {name} should hold class codes, which are whole numbers.")
 
     def __len__(self) -> int:
         return len(self.xyz)
 
-    def _fields(self) -> dict[str, np.ndarray]:
+    def codes(self) -> dict[str, np.ndarray]:
+        """The `prediction` and the `truth`, as far as the cloud has them."""
+        both = {"prediction": self.labels, "truth": self.truth}
+        return {name: codes for name, codes in both.items() if codes is not None}
+
+    def fields(self) -> dict[str, np.ndarray]:
         return {name: values for name, values in vars(self).items() if values is not None}
 
     def thinned(self, share: float, rng: np.random.Generator) -> "Cloud":
         """A random `share` of the points, without those that are not finite."""
         rows = np.flatnonzero(rng.random(len(self)) < share)
         rows = rows[np.isfinite(self.xyz[rows]).all(axis=1)]
-        return Cloud(**{name: values[rows] for name, values in self._fields().items()})
+        return Cloud(**{name: values[rows] for name, values in self.fields().items()})
+
+
+def _are_whole(values: np.ndarray) -> bool:
+    if values.dtype.kind == "f":
+        return bool((np.isfinite(values) & (values == values.round())).all())
+    return values.dtype.kind in "biu"
 
 
 def read_cloud(file: PointFile, truth: PointFile | None, most_points: int) -> Cloud:
@@ -49,7 +63,7 @@ def read_cloud(file: PointFile, truth: PointFile | None, most_points: int) -> Cl
     if truth and not truth.info.has_labels:
         raise FileError(truth.path, "holds no classes, so it cannot be the truth.")
     rng = np.random.default_rng(0)
-    parts = [part.thinned(most_points / file.info.points, rng)._fields() for part in _read_parts(file, truth)]
+    parts = [part.thinned(most_points / file.info.points, rng).fields() for part in _read_parts(file, truth)]
     return Cloud(**{name: np.concatenate([part[name] for part in parts]) for name in parts[0]})
 
 

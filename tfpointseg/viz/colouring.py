@@ -6,24 +6,26 @@ from dataclasses import dataclass
 from itertools import cycle
 
 import numpy as np
+from matplotlib import colormaps
+from matplotlib.colors import to_hex
 
 from tfpointseg.datasets.schema import IGNORED, Schema
 from tfpointseg.viz.cloud import Cloud
 
-NO_CLASS = "no class"
 CEILING = "ceiling"
+_NO_CLASS = "no class"
 _PALE = "#dcdfe3"
 _HEIGHT_BANDS = 24
 _MOST_CLASSES = 60
-# The first match that is still free, so that scenes look as people expect.
+# Each goes to the first free class with a word that starts so, and scenes look as people expect.
 _COLOUR_OF_WORD = {
-    "^low veg": "#c3dd7a",
-    "^medium veg": "#8cc663",
+    "low.veg": "#c3dd7a",
+    "medium.veg": "#8cc663",
     "veg|natural|tree": "#4ca456",
     "ground|floor|road": "#b9b2a6",
     "building|wall": "#eaa15f",
     "water": "#59b7e8",
-    r"\bcar\b|vehicle": "#3f7fe0",
+    r"cars?\b|vehicle": "#3f7fe0",
     "pole": "#e0342f",
     "pedestrian|person": "#f058b8",
 }
@@ -53,13 +55,16 @@ class Colouring:
 def class_colours(names: Sequence[str]) -> list[str]:
     chosen: dict[str, str] = {}
     for word, colour in _COLOUR_OF_WORD.items():
-        matches = [name for name in names if name not in chosen and re.search(word, name, re.IGNORECASE)]
+        pattern = re.compile(f"(?<![a-z])({word})", re.IGNORECASE)
+        matches = [name for name in names if name not in chosen and pattern.search(name)]
         chosen |= dict.fromkeys(matches[:1], colour)
     spare = cycle([colour for colour in _OTHER_COLOURS.split() if colour not in chosen.values()])
     return [chosen.get(name) or next(spare) for name in names]
 
 
 def _class_indices(codes: np.ndarray, classes: Mapping[str, Sequence[int]]) -> np.ndarray:
+    if not classes:
+        return np.full(len(codes), IGNORED)
     schema = Schema(name="", classes={name: tuple(own) for name, own in classes.items()}, ignore_others=True)
     return schema.class_indices(codes, "")
 
@@ -68,15 +73,12 @@ def _by_class(indices: np.ndarray, names: list[str]) -> Colouring:
     if len(names) > _MOST_CLASSES:  # no legend could list them
         names, indices = [*names[:_MOST_CLASSES], "all others"], indices.clip(max=_MOST_CLASSES)
     groups = np.where(indices == IGNORED, len(names), indices)
-    return Colouring(groups, [*names, NO_CLASS], [*class_colours(names), _PALE])
+    return Colouring(groups, [*names, _NO_CLASS], [*class_colours(names), _PALE])
 
 
 def _by_value(
     values: np.ndarray, low: float, high: float, unit: str, bands: int, colour_map: str
 ) -> Colouring:
-    from matplotlib import colormaps
-    from matplotlib.colors import to_hex
-
     edges = np.linspace(low, high, bands + 1)
     names = [f"{edges[band]:.1f} to {edges[band + 1]:.1f} {unit}".strip() for band in range(bands)]
     colours = [to_hex(colour) for colour in colormaps[colour_map](np.linspace(0.08, 0.95, bands))]
@@ -85,8 +87,7 @@ def _by_value(
 
 def make_colourings(cloud: Cloud, classes: Mapping[str, Sequence[int]]) -> dict[str, Colouring]:
     """Every colouring that the cloud allows, the most telling first."""
-    codes = {"prediction": cloud.labels, "truth": cloud.truth}
-    indices = {name: _class_indices(own, classes) for name, own in codes.items() if own is not None}
+    indices = {name: _class_indices(codes, classes) for name, codes in cloud.codes().items()}
     colourings = {name: _by_class(own, list(classes)) for name, own in indices.items()}
     if len(indices) == 2:
         groups = np.where(indices["truth"] == IGNORED, 2, indices["prediction"] != indices["truth"])
@@ -97,4 +98,10 @@ def make_colourings(cloud: Cloud, classes: Mapping[str, Sequence[int]]) -> dict[
         colourings["confidence"] = _by_value(np.nan_to_num(cloud.confidence), 0, 1, "", 10, "viridis")
     low, high = np.quantile(cloud.xyz[:, 2], (0.01, 0.99))
     colourings["height"] = _by_value(cloud.xyz[:, 2], low, max(high, low + 0.1), "m", _HEIGHT_BANDS, "turbo")
-    return colourings
+    return colourings if classes else {"height": colourings["height"]} | colourings
+
+
+def classing_of(name: str, colourings: Mapping[str, Colouring]) -> str | None:
+    """The colouring whose classes say which points are hidden while the colouring `name` is shown."""
+    by_class = [other for other in ("truth", "prediction") if other in colourings]
+    return name if name in by_class else next(iter(by_class), None)

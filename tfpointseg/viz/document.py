@@ -1,11 +1,17 @@
 """What the 3D page and the report share: one HTML file that may load nothing."""
 
 from html import escape
+from importlib import resources
 
 _POLICY = (
     "default-src 'none'; script-src 'unsafe-inline' 'unsafe-eval'; "
     "style-src 'unsafe-inline'; img-src data: blob:"
 )
+
+
+def asset(name: str) -> str:
+    """The text of a style sheet or script that lies beside this module."""
+    return resources.files("tfpointseg.viz").joinpath(name).read_text(encoding="utf-8")
 
 
 def html_document(title: str, style: str, body: str) -> str:

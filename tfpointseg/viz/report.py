@@ -9,23 +9,9 @@ import numpy as np
 
 from tfpointseg.atomic import atomic_path
 from tfpointseg.viz.colouring import class_colours
-from tfpointseg.viz.document import html_document
+from tfpointseg.viz.document import asset, html_document
 
 _WORST_SCENES = 20
-_STYLE = """
-main { max-width: 1000px; margin: 32px auto; padding: 0 20px }
-h2 { font-size: 17px; margin: 32px 0 4px }
-p { color: #69717d; margin: 0 0 10px }
-dl { display: flex; gap: 44px } dt { color: #69717d } dd { margin: 0; font-size: 26px; font-weight: 600 }
-section { overflow-x: auto }
-table { border-collapse: collapse; font-variant-numeric: tabular-nums }
-td, th { padding: 5px 12px; text-align: right; border-bottom: 1px solid #e9ecef; font-weight: normal }
-thead th { color: #69717d; vertical-align: bottom }
-tr > :first-child { text-align: left; padding-left: 0; overflow-wrap: anywhere; min-width: 9em }
-.bar { width: 240px; height: 12px; background: #f0f2f4 } .bar div { height: 100% }
-#confusion td, #confusion thead th { text-align: center; padding: 5px 4px; min-width: 38px }
-#confusion thead span { writing-mode: vertical-rl; rotate: 180deg }
-"""
 
 
 def write_report(report: Mapping[str, Any], path: Path | str) -> None:
@@ -50,8 +36,9 @@ Point at a cell for the count.</p>
 <p>Lowest mIoU first. See where one fails with <code>tfpointseg view --truth</code>.</p>
 {_scene_table(report["scenes"])}
 </main>"""
+    document = html_document("Evaluation", asset("report.css"), body)
     with atomic_path(Path(path)) as partial:
-        partial.write_text(html_document("Evaluation", _STYLE, body), encoding="utf-8", errors="replace")
+        partial.write_text(document, encoding="utf-8", errors="replace")
 
 
 def _score(value: float | None) -> str:

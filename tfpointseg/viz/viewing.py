@@ -10,20 +10,22 @@ from numpy.typing import ArrayLike
 
 from tfpointseg.atomic import atomic_path
 from tfpointseg.datasets import Schema, find_files
-from tfpointseg.datasets.class_names import name_codes
+from tfpointseg.datasets.class_names import name_codes, uses_asprs_codes
 from tfpointseg.datasets.inspection import MOST_CLASSES
 from tfpointseg.errors import FileError, UserError
 from tfpointseg.io import PointFile, ReadOptions
+from tfpointseg.io.field_file import MISSING_CODE
 from tfpointseg.viz.cloud import Cloud, read_cloud
-from tfpointseg.viz.colouring import CEILING, make_colourings
+from tfpointseg.viz.colouring import CEILING, classing_of, make_colourings
 from tfpointseg.viz.rendering import main_body
 
 MOST_POINTS = 2_000_000
 _MOST_POINTS_ON_A_PAGE = 300_000
+_NEVER_CLASSIFIED = 0  # in LAS files
 _SUFFIXES = (".png", ".html", ".htm")
 
 
-def check_output(path: Path) -> None:
+def _check_output(path: Path) -> None:
     if path.suffix.lower() not in _SUFFIXES:
         raise FileError(path, "should end in .png for a picture or .html for a 3D page.")
 
@@ -41,7 +43,8 @@ class View:
     ) -> None:
         if not len(cloud):
             raise UserError(f"{title or 'The cloud'} holds no point with finite coordinates to show.")
-        self.xyz, self.title = cloud.xyz, title
+        self.xyz = cloud.xyz
+        self.title = title.encode(errors="replace").decode()  # A file's name need not be valid text.
         self.colourings = make_colourings(cloud, classes)
         self.colour_by = colour_by or next(iter(self.colourings))
         if self.colour_by not in self.colourings:
@@ -54,7 +57,8 @@ class View:
         self._in_view = main_body(cloud.xyz)
         self.hidden = {CEILING} & set(classes) if hide is None else set(hide)
         self._shown = self._in_view.copy()
-        if by_class := self.colourings.get("truth") or self.colourings.get("prediction"):
+        if classing := classing_of(self.colour_by, self.colourings):
+            by_class = self.colourings[classing]
             self._shown &= ~np.isin(by_class.names, list(self.hidden))[by_class.groups]
         if not self._shown.any():
             self.hidden, self._shown = set(), self._in_view
@@ -64,7 +68,7 @@ class View:
         from tfpointseg.viz.picture import write_picture
 
         path = Path(path)
-        check_output(path)
+        _check_output(path)
         with atomic_path(path) as partial:
             if path.suffix.lower() == ".png":
                 colouring = self.colourings[self.colour_by]
@@ -96,7 +100,7 @@ def view(
     schema: Schema | None = None,
     reading: ReadOptions | None = None,
     colour_by: str | None = None,
-    hide: Collection[str] | None = None,
+    hide: str | Collection[str] | None = None,
     title: str | None = None,
 ) -> View:
     """Prepares a cloud for viewing. Large clouds are thinned at random, and far strays are left out.
@@ -127,12 +131,12 @@ def view(
         cloud = Cloud(np.asarray(points, np.float64), *extras)
         cloud = cloud.thinned(MOST_POINTS / max(1, len(cloud)), np.random.default_rng(0))
     classes = schema.classes if schema else _classes_found(cloud, files[-1:])
-    return View(cloud, classes, title or "", colour_by, hide)
+    return View(cloud, classes, title or "", colour_by, [hide] if isinstance(hide, str) else hide)
 
 
 def save_picture(path: Path | str, points: Any, labels: ArrayLike | None = None, **options: Any) -> None:
     """Short for `view(points, labels, **options).save(path)`."""
-    check_output(Path(path))
+    _check_output(Path(path))
     view(points, labels, **options).save(path)
 
 
@@ -144,15 +148,15 @@ def _one_file(path: Path | str, schema: Schema | None, reading: ReadOptions | No
 
 
 def _classes_found(cloud: Cloud, files: list[PointFile]) -> dict[str, tuple[int, ...]]:
-    codes = {
-        code for own in (cloud.labels, cloud.truth) if own is not None for code in np.unique(own).tolist()
-    }
-    if len(codes) > MOST_CLASSES or any(code % 1 for code in codes):
+    codes = {int(code) for own in cloud.codes().values() for code in np.unique(own)} - {MISSING_CODE}
+    if files and uses_asprs_codes(files):
+        codes.discard(_NEVER_CLASSIFIED)
+    if len(codes) > MOST_CLASSES:
         raise UserError(
-            f"Expected up to {MOST_CLASSES} whole numbers as class codes, but got {len(codes):,} values from "
+            f"Expected up to {MOST_CLASSES} class codes, but got {len(codes):,} values from "
             f"{min(codes)} to {max(codes)}. If another field holds the class, name it with --label."
         )
     classes: dict[str, tuple[int, ...]] = {}
-    for code, name in name_codes(sorted(map(int, codes)), files).items():
+    for code, name in name_codes(sorted(codes), files).items():
         classes[name] = (*classes.get(name, ()), code)
     return classes
