@@ -5,6 +5,7 @@ import pytest
 
 from tests.datasets.scans import ground
 from tfpointseg.io import Chunk
+from tfpointseg.io.constant_features import Variation
 from tfpointseg.io.statistics import Statistics
 
 
@@ -54,11 +55,15 @@ def test_memory_does_not_follow_the_number_of_points():
     assert len(pickle.dumps(measure(ground(1_500_000, 100)))) < 6_000_000
 
 
-def test_counts_and_ranges_span_chunks_and_skip_what_is_not_finite():
-    statistics = Statistics(["intensity", "blank"])
+def test_counts_and_variation_span_chunks_and_skip_what_is_not_finite():
+    statistics, variation = Statistics(), Variation(["intensity", "flat", "blank"])
     xyz = np.array([[0, 0, 0], [np.nan, 0, 0], [0, np.inf, 0]])
-    statistics.add(Chunk(xyz, np.array([[5, np.nan], [np.inf, np.nan], [7, np.nan]]), np.array([2, 2, 6])))
-    statistics.add(Chunk(xyz[:2], np.array([[-1, np.nan], [6, np.nan]]), np.array([-1, 302_020_400])))
+    for chunk in (
+        Chunk(xyz, np.array([[5, np.nan, np.nan], [5, np.inf, np.nan], [5, 7, np.nan]]), np.array([2, 2, 6])),
+        Chunk(xyz[:2], np.array([[6, 7, np.nan], [6, 7, np.nan]]), np.array([-1, 302_020_400])),
+    ):
+        statistics.add(chunk)
+        variation.add(chunk.features)
     assert (statistics.points, statistics.non_finite) == (5, 3)
     assert statistics.code_counts == {2: 2, 6: 1, -1: 1, 302_020_400: 1}
-    assert statistics.feature_ranges == {"intensity": (-1, 7)}
+    assert variation.constant == ["flat", "blank"]

@@ -21,6 +21,7 @@ def test_wrong_arrays_are_refused_with_what_was_expected(town_segmenter, scene):
         ((xyz,), "intensity"),
         ((xyz, features[:5]), "shape"),
         ((xyz, {"red": features}), "missing"),
+        ((xyz, {"intensity": features[:5]}), "one value for each"),
         ((xyz * 100, features), "apart"),
         ((xyz.astype(np.float32), features), "float64"),
     ]:

@@ -43,7 +43,7 @@ def evaluate(
         dataset = Dataset.from_dict(info.dataset)
         files, areas = dataset.files("val"), dataset.areas
     else:
-        raise FileError(run, "does not know its val split. Name the files to score, or give the run folder.")
+        raise FileError(run, "knows no val split, as only a run folder does. Name the files to score.")
 
     inputs = InputOptions(scenes, tuple(without or ()), any_spacing)
     scores = evaluate_files(LocalLabeller(model), files, inputs, areas)

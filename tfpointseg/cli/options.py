@@ -7,7 +7,10 @@ import typer
 if TYPE_CHECKING:
     from tfpointseg.io import ReadOptions
 
-Run = Annotated[str, typer.Argument(metavar="RUN", help="A run folder or a .keras file.")]
+Run = Annotated[
+    str,
+    typer.Argument(metavar="RUN", help="A run folder, a .keras file, or `airborne` for the bundled model."),
+]
 Units = Annotated[
     Literal["m", "ft", "us-ft", "cm", "mm"] | None,
     typer.Option(help="The coordinates' unit, in place of the CRS's."),

@@ -21,7 +21,10 @@ def train(
         typer.Option(help="auto takes the cluster in TF_CONFIG, or else every local GPU."),
     ] = "auto",
     start_from: Annotated[
-        str | None, typer.Option("--from", metavar="RUN", help="Fine-tune this run or .keras file.")
+        str | None,
+        typer.Option(
+            "--from", metavar="RUN", help="Fine-tune this run, .keras file, or `airborne`, the bundled model."
+        ),
     ] = None,
     precision: Annotated[
         Literal["float32", "mixed_bfloat16", "mixed_float16"] | None,

@@ -8,11 +8,10 @@ import numpy as np
 
 from tfpointseg.errors import FileError
 from tfpointseg.io import Chunk, PointFile
-from tfpointseg.io.fields import COLOURS
+from tfpointseg.io.constant_features import Variation
+from tfpointseg.io.fields import COLOURS, STANDARD_FEATURES
 from tfpointseg.io.statistics import Statistics
 
-# Other fields, such as GPS time, say where a point was rather than what it is, so the user must ask for them.
-STANDARD_FEATURES = ("intensity", "return_number", "number_of_returns", *COLOURS)
 MOST_CLASSES = 256
 
 SAMPLE = np.dtype([("xy", "f8", 2), ("code", "i8"), ("weight", "f8")])
@@ -90,9 +89,8 @@ def inspect_files(files: Sequence[PointFile], done: Callable[[PointFile], None] 
         try:
             inspection.summaries.append(_summarise(file, max(8, _SAMPLES_PER_CLASS // len(files))))
         except FileError as error:
-            inspection.damaged.append(
-                FileError(error.path, error.problem)
-            )  # without the frames and their arrays
+            # A fresh error does not keep the frames and their arrays alive.
+            inspection.damaged.append(FileError(error.path, error.problem))
         if done:
             done(file)
     return inspection
@@ -100,11 +98,12 @@ def inspect_files(files: Sequence[PointFile], done: Callable[[PointFile], None] 
 
 def _summarise(file: PointFile, samples_per_class: int) -> FileSummary:
     features = [name for name in STANDARD_FEATURES if name in file.info.features]
-    statistics = Statistics(features)
+    statistics, variation = Statistics(), Variation(features)
     samples = [np.empty(0, SAMPLE)]
     rng = np.random.default_rng(0)
     for chunk in file.chunks(features):
         statistics.add(chunk)
+        variation.add(chunk.features)
         if len(statistics.code_counts) > MOST_CLASSES:
             raise FileError(
                 file.path,
@@ -113,7 +112,7 @@ def _summarise(file: PointFile, samples_per_class: int) -> FileSummary:
             )
         if chunk.codes is not None:
             samples.append(_sample_each_class(chunk, chunk.codes, samples_per_class, rng))
-    varying = tuple(name for name, (low, high) in statistics.feature_ranges.items() if low < high)
+    varying = tuple(name for name in features if name not in variation.constant)
     return FileSummary(
         file,
         statistics.spacing,

@@ -135,7 +135,10 @@ class DataSpec(Schema):
     Attributes:
         voxel_size: The cell size, in metres, to which points are thinned.
         spacing: The finest and the coarsest point spacing among the training files, in metres.
+        optional_features: Features that the model is meant to do without. Input that lacks one, or holds it
+            as a constant, is labelled rather than refused.
     """
 
     voxel_size: Metres
     spacing: tuple[Metres, Metres] | None = None
+    optional_features: tuple[str, ...] = Field(default=(), exclude_if=lambda names: not names)

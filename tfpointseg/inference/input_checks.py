@@ -1,16 +1,18 @@
 """Refuses input that a model would label wrongly without any sign of it."""
 
 import logging
-from collections.abc import Collection, Iterator, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from tfpointseg.datasets import DataSpec, find_files
-from tfpointseg.errors import FileError
+from tfpointseg.errors import FileError, UserError
 from tfpointseg.io import Chunk, PointFile, ReadOptions
-from tfpointseg.io.fields import COLOURS, RETURNS
+from tfpointseg.io.constant_features import constant_features, unrecorded
+from tfpointseg.io.fields import COLOURS, RETURNS, STANDARD_FEATURES
 from tfpointseg.io.text import TextFile
 
 logger = logging.getLogger(__name__)
@@ -19,8 +21,7 @@ logger = logging.getLogger(__name__)
 _SPARSER = 2.5
 _DENSER = 30.0
 _MOST_UNKNOWN_CODES = 48
-_PROBE_POINTS = 50_000
-_LEAST_POINTS_TO_CALL_CONSTANT = 1000
+_GROUPS = {"colour": COLOURS, "color": COLOURS, "returns": RETURNS}
 
 
 def find_inputs(paths: Sequence[Path], spec: DataSpec, reading: ReadOptions | None) -> list[PointFile]:
@@ -29,43 +30,53 @@ def find_inputs(paths: Sequence[Path], spec: DataSpec, reading: ReadOptions | No
     return find_files(paths, spec.model_copy(update={"reading": inherited}), reading)
 
 
-def check_units(file: PointFile, spec: DataSpec) -> None:
+def features_left_out(without: Iterable[str], spec: DataSpec) -> frozenset[str]:
+    """The features that the words of `--without` stand for."""
+    names = frozenset(feature for word in without for feature in _GROUPS.get(word, (word,)))
+    if unknown := sorted(names.difference(spec.features, STANDARD_FEATURES)):
+        raise UserError(
+            f"--without {unknown[0]} names no feature. The model uses: {', '.join(spec.features) or 'none'}."
+        )
+    return names
+
+
+def check_file(file: PointFile, spec: DataSpec, without: Collection[str]) -> list[str]:
+    """Refuses a file in a doubtful unit, or one that lacks a needed feature or holds it as a constant.
+
+    Returns:
+        The optional features that the model must do without in this file.
+    """
     if not file.info.units_known and spec.reading.units not in (None, "m"):
         raise FileError(
             file.path, f"names no unit, and the training data was in {spec.reading.units}. Give --units."
         )
-
-
-def check_features(file: PointFile, spec: DataSpec, without: Collection[str]) -> None:
-    """Refuses a file that lacks a needed feature or holds it as a constant."""
-    needed = [name for name in spec.features if name not in without]
-    if not needed or not file.info.points:
-        return
-    if missing := list(file.missing_features(needed)):
-        raise FileError(file.path, f"lacks {_remedy(missing)}")
-    constant = constant_features(file, needed)
-    if refused := [name for name in constant if name not in RETURNS]:
+    used = [name for name in spec.features if name not in without] if file.info.points else []
+    missing = file.missing_features(used) if used else []
+    if refused := [name for name in missing if name not in spec.optional_features]:
+        raise FileError(file.path, f"lacks {_remedy(refused)}")
+    constant = constant_features(file, [name for name in used if name not in missing])
+    needed = [name for name in constant if name not in spec.optional_features]
+    if refused := unrecorded(needed):
         raise FileError(file.path, f"holds one value throughout for {_remedy(refused)}")
-    # Bare ground and water really do give single returns only.
-    if constant:
+    if needed:
         logger.warning(
             "%s: holds one value throughout for %s. If the scanner recorded none, add --without returns.",
             file.path,
-            ", ".join(constant),
+            ", ".join(needed),
         )
+    return absent_features({*missing, *constant}, spec)
 
 
-def constant_features(file: PointFile, names: Sequence[str]) -> list[str]:
-    """Reads only until each feature has varied. A tiny file is given the benefit of the doubt."""
-    if not names or file.info.points < _LEAST_POINTS_TO_CALL_CONSTANT:
-        return []
-    low, high = np.full(len(names), np.inf), np.full(len(names), -np.inf)
-    for chunk in file.chunks(names, _PROBE_POINTS):
-        low = np.fmin(low, np.fmin.reduce(chunk.features))
-        high = np.fmax(high, np.fmax.reduce(chunk.features))
-        if (low < high).all():
-            break
-    return [name for name, varies in zip(names, low < high, strict=True) if not varies]
+def absent_features(unusable: set[str], spec: DataSpec) -> list[str]:
+    """The optional features to hide, given the unusable ones. As in training, a group goes as a whole."""
+    hidden = unusable.union(*(group for group in _GROUPS.values() if unusable.intersection(group)))
+    return [name for name in spec.optional_features if name in hidden]
+
+
+def report_absent(absent: Iterable[Sequence[str]]) -> None:
+    """Sums up what `check_file` returned for each file."""
+    for names, count in Counter(", ".join(names) for names in absent if names).items():
+        logger.info("%d of the files hold no usable %s: labelling them without.", count, names)
 
 
 def check_spacing(spacing: float | None, spec: DataSpec, source: object) -> None:
@@ -93,11 +104,6 @@ def check_class_column(file: PointFile, codes: Collection[int], spec: DataSpec) 
             f"was read as {', '.join(spec.reading.columns or ())}, like the training data, but its class "
             f"column holds {len(unknown):,} unknown codes. Give it a header, or use --columns.",
         )
-
-
-def expand_feature_names(names: Collection[str]) -> frozenset[str]:
-    groups = {"colour": COLOURS, "color": COLOURS, "returns": RETURNS}
-    return frozenset(feature for name in names for feature in groups.get(name, (name,)))
 
 
 def model_chunks(file: PointFile, spec: DataSpec, without: Collection[str]) -> Iterator[Chunk]:

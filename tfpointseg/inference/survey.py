@@ -16,6 +16,7 @@ from tfpointseg.inference.scene import Prediction, Scene
 from tfpointseg.inference.window_labeller import WindowLabeller
 from tfpointseg.io import Chunk, PointFile
 from tfpointseg.io.statistics import Statistics
+from tfpointseg.io.units import report_assumed_metres
 from tfpointseg.progress import progress_bar
 from tfpointseg.tiling import Tile, TileGrid
 
@@ -61,10 +62,11 @@ class Survey:
         self.labeller = labeller
         self.options = options
         self.failures: list[FileError] = []
-        self._without = input_checks.expand_feature_names(options.without)
+        self._without = input_checks.features_left_out(options.without, labeller.spec)
+        self._absent: dict[PointFile, list[str]] = {}
         self.files = [file for file in files if self.attempt(file, self._check)]
-        if assumed := sum(not file.info.units_known for file in self.files):
-            logger.info("%d of the files name no CRS or unit: assuming metres (see --units).", assumed)
+        report_assumed_metres(self.files)
+        input_checks.report_absent(self._absent.values())
 
         grid = labeller.window.grid(labeller.spec.voxel_size)
         groups = group_into_scenes(self.files, options.scenes or labeller.spec.scenes)
@@ -94,8 +96,7 @@ class Survey:
                     self._label_group(group, targets, consume, lambda points: show(advance=points))
 
     def _check(self, file: PointFile) -> None:
-        input_checks.check_units(file, self.labeller.spec)
-        input_checks.check_features(file, self.labeller.spec, self._without)
+        self._absent[file] = input_checks.check_file(file, self.labeller.spec, self._without)
 
     def _label_group(
         self, group: "_Group", wanted: set[PointFile], consume: Consumer, advance: Callable[[int], None]
@@ -121,8 +122,8 @@ class Survey:
                     unfinished.remove(done)
 
     def _read(self, scene: Scene, number: int, wanted: bool, file: PointFile) -> None:
-        spec, sample = self.labeller.spec, Statistics(self.labeller.spec.features)
-        for chunk in input_checks.model_chunks(file, spec, self._without):
+        spec, sample = self.labeller.spec, Statistics()
+        for chunk in input_checks.model_chunks(file, spec, self._without.union(self._absent[file])):
             scene.add(number, self.restrict(chunk), wanted)
             if wanted:
                 sample.add(chunk)

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 AXES = ("x", "y", "z")
 COLOURS = ("red", "green", "blue")
 RETURNS = ("return_number", "number_of_returns")
+# Other fields, such as GPS time, say where a point was rather than what it is, so the user must ask for them.
+STANDARD_FEATURES = ("intensity", *RETURNS, *COLOURS)
 
 # Where a file has several spellings of one role, the earliest wins: NPM3D's `label` is an instance number.
 _SPELLINGS = {

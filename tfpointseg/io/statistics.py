@@ -1,136 +1,30 @@
-"""What one pass over a file's chunks reveals: counts, feature ranges and point spacing."""
+"""What one pass over a file's chunks reveals: counts and point spacing."""
 
 from collections import Counter
-from collections.abc import Sequence
 
 import numpy as np
 
 from tfpointseg.io.point_file import Chunk
+from tfpointseg.io.spacing import SpacingSample
 
 _BLOCK = 32_768  # rows at a time, so that temporaries stay in the cache
 _LARGEST_COUNTED_CODE = 1 << 16
 _SCENE_STEP = np.array([1000.0, 0, 0])
 
-_STEPS_PER_METRE = 10_000
-_PATCH_SHIFT = 18  # patches are 2**18 steps wide: 26 m
-_PATCH_OFFSET = 77_777  # keeps patch borders off round coordinates, where rooms have their walls
-_PATCH_POINTS = 8_192
-_SAMPLE_POINTS = 65_536
-_POINT_BITS = np.uint64(36)
-_POINT_MASK = (np.uint64(1) << _POINT_BITS) - np.uint64(1)
-_ODD_NUMBERS = np.array([0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F, 0xD6E8FEB86659FD93], np.uint64)
-
-_FEWEST_POINTS = 1_000
-_NEIGHBOURS = 8
-_PROBES = 4_096
-_POINTS_THAT_FILL_A_CELL = 128
-
-
-def _hash(*columns: np.ndarray) -> np.ndarray:
-    mixed = columns[0].view(np.uint64) * _ODD_NUMBERS[0]
-    for column, factor in zip(columns[1:], _ODD_NUMBERS[1:], strict=False):
-        mixed += column.view(np.uint64) * factor
-    mixed ^= mixed >> np.uint64(29)
-    mixed *= _ODD_NUMBERS[0]
-    return mixed
-
-
-class SpacingSample:
-    """A bounded sample from which point spacing is estimated, whatever the order of the points.
-
-    A point's key is the hash of its square patch followed by the hash of its position. The sample is the
-    patches with the lowest hashes and, in a crowded patch, the points with the lowest. The highest key kept
-    in a crowded patch tells by how much it was thinned.
-    """
-
-    def __init__(self) -> None:
-        self._keys = [np.empty(0, np.uint64)]
-        self._points = [np.empty((0, 3))]
-        self._unmerged = 0
-        self._last_patch = np.uint64(np.iinfo(np.uint64).max)
-        self._cutoffs = np.empty(0, np.uint64)
-
-    def add(self, xyz: np.ndarray) -> None:
-        """Takes finite float64 `[n, 3]` points."""
-        with np.errstate(invalid="ignore", over="ignore"):
-            x, y = ((xyz[:, axis] * _STEPS_PER_METRE + _PATCH_OFFSET).astype(np.int64) for axis in (0, 1))
-            patches = _hash(x >> _PATCH_SHIFT, y >> _PATCH_SHIFT) & ~_POINT_MASK
-            rows = np.flatnonzero(patches <= self._last_patch)
-            z = (xyz[:, 2][rows] * _STEPS_PER_METRE).astype(np.int64)
-        keys = patches[rows] | _hash(x[rows], y[rows], z) >> (np.uint64(64) - _POINT_BITS)
-        wanted = np.ones(len(keys), bool)
-        for cutoff in self._cutoffs:
-            wanted &= (keys <= cutoff) | (keys > (cutoff | _POINT_MASK))
-        self._keys.append(keys[wanted])
-        self._points.append(xyz.take(rows[wanted], axis=0))
-        self._unmerged += len(self._keys[-1])
-        if self._unmerged > _SAMPLE_POINTS:
-            self._merge()
-
-    def _merge(self) -> None:
-        keys = np.concatenate(self._keys)
-        order = keys.argsort()
-        keys = keys[order]
-        distinct = np.ones(len(keys), bool)
-        distinct[1:] = keys[1:] != keys[:-1]
-        keys, order = keys[distinct], order[distinct]
-
-        patches = keys & ~_POINT_MASK
-        starts = np.flatnonzero(np.r_[True, patches[1:] != patches[:-1]])
-        ranks = np.arange(len(keys)) - np.repeat(starts, np.diff(starts, append=len(keys)))
-        kept = np.flatnonzero(ranks < _PATCH_POINTS)
-        if len(kept) >= _SAMPLE_POINTS:
-            self._last_patch = patches[kept[_SAMPLE_POINTS - 1]]
-            kept = kept[patches[kept] <= self._last_patch]
-        self._cutoffs = keys[kept[ranks[kept] == _PATCH_POINTS - 1]]
-        self._keys, self._points = [keys[kept]], [np.concatenate(self._points).take(order[kept], axis=0)]
-        self._unmerged = 0
-
-    def estimate(self) -> float | None:
-        """The side of the square of surface that a typical point has to itself, in metres."""
-        from scipy.spatial import KDTree
-
-        self._merge()
-        keys, points = self._keys[0], self._points[0]
-        if len(keys) < _FEWEST_POINTS:
-            return None
-        probes = np.arange(0, len(keys), max(1, len(keys) // _PROBES))
-        share_kept = np.ones(len(probes))
-        for cutoff in self._cutoffs:
-            in_patch = keys[probes] >> _POINT_BITS == cutoff >> _POINT_BITS
-            share_kept[in_patch] = (cutoff & _POINT_MASK) / _POINT_MASK
-        tree = KDTree(points, balanced_tree=False, compact_nodes=False)
-        radii = tree.query(points[probes], k=[_NEIGHBOURS + 1])[0][:, 0]
-        # On a randomly sampled surface, the median disc out to the k-th neighbour holds k - 1/3 squares.
-        spacings = radii * np.sqrt(np.pi * share_kept / (_NEIGHBOURS - 1 / 3))
-
-        # A cubic metre has a bounded say, so the spot under a tripod does not outvote the scene.
-        with np.errstate(invalid="ignore"):
-            cells = _hash(*np.floor(points.T).astype(np.int64))
-        _, cell_of_point, counts = np.unique(cells, return_inverse=True, return_counts=True)
-        weights = np.minimum(1, _POINTS_THAT_FILL_A_CELL / counts[cell_of_point[probes]])
-        return float(np.quantile(spacings, 0.5, weights=weights, method="inverted_cdf"))
-
 
 class Statistics:
     """Accumulates chunks in bounded memory.
-
-    Args:
-        features: The names of the chunks' feature columns.
 
     Attributes:
         points: The number of rows.
         non_finite: The number of rows with NaN or infinity among their coordinates.
         code_counts: The number of rows with each class code.
-        feature_ranges: The lowest and highest finite value of each feature that has one.
     """
 
-    def __init__(self, features: Sequence[str] = ()) -> None:
-        self.features = tuple(features)
+    def __init__(self) -> None:
         self.points = 0
         self.non_finite = 0
         self.code_counts: Counter[int] = Counter()
-        self.feature_ranges: dict[str, tuple[float, float]] = {}
         self._sample = SpacingSample()
 
     def add(self, chunk: Chunk) -> None:
@@ -141,8 +35,6 @@ class Statistics:
             if chunk.scene is not None:  # a file's scenes share one origin, so move them apart
                 xyz = xyz + chunk.scene[rows, None] * _SCENE_STEP
             self._add_positions(xyz)
-            for name, values in zip(self.features, chunk.features[rows].T.copy(), strict=True):
-                self._add_feature(name, values)
             if chunk.codes is not None:
                 self._add_codes(chunk.codes[rows])
 
@@ -157,13 +49,6 @@ class Statistics:
             self.non_finite += int((~finite).sum())
             xyz = xyz[finite]
         self._sample.add(xyz)
-
-    def _add_feature(self, name: str, values: np.ndarray) -> None:
-        if not np.isfinite(values).all():
-            values = values[np.isfinite(values)]
-        if len(values):
-            low, high = self.feature_ranges.get(name, (np.inf, -np.inf))
-            self.feature_ranges[name] = (min(low, float(values.min())), max(high, float(values.max())))
 
     def _add_codes(self, codes: np.ndarray) -> None:
         if codes.min() >= 0 and codes.max() < _LARGEST_COUNTED_CODE:

@@ -2,6 +2,7 @@
 
 import logging
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,6 +12,7 @@ import numpy as np
 from tfpointseg.errors import FileError
 from tfpointseg.io.fields import plain, unit_of
 from tfpointseg.io.options import METRES_PER_UNIT, Units
+from tfpointseg.io.point_file import PointFile
 
 if TYPE_CHECKING:
     import pyproj
@@ -56,6 +58,13 @@ class Frame:
         if self.across:
             logger.warning("%s declares %s, but is read in %s as asked.", path, self.units, units)
         return replace(self, across=METRES_PER_UNIT[units], up=None)
+
+
+def report_assumed_metres(files: Iterable[PointFile]) -> None:
+    if assumed := {file.path for file in files if not file.info.units_known}:
+        logger.info(
+            "%d of the files name no CRS or unit: assuming metres (see `units`, --units).", len(assumed)
+        )
 
 
 def in_degrees(path: Path, evidence: str) -> FileError:

@@ -1,20 +1,18 @@
 """The pass before the real work: workers open every file, so that the launcher has to open none."""
 
-import logging
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
-import apache_beam as beam
 import numpy as np
 
 from tfpointseg.errors import FileError
 from tfpointseg.io import FileInfo, PointFile
+from tfpointseg.io.units import report_assumed_metres
 from tfpointseg.pipelines.job import Job
-from tfpointseg.pipelines.mirror import Mirror, Parcel, mirrored
-
-logger = logging.getLogger(__name__)
+from tfpointseg.pipelines.mirror import Mirror, Parcel
+from tfpointseg.pipelines.tasks import run_tasks
 
 Examine = Callable[[int, PointFile], Any]
 
@@ -27,32 +25,21 @@ def outline_files(
     Returns:
         The JSON result of `examine` for each sound file, and the errors of the others.
     """
-    with job.pipeline("Checking files", len(files)) as pipeline:
-        parcels = pipeline | beam.Create(list(enumerate(map(mirror.pack, files))))
-        _ = parcels | "Outline" >> job.step(partial(_outline, job, examine))
-
+    results = run_tasks(job, "Checking files", partial(_outline, examine), list(map(mirror.pack, files)))
     findings, failures = {}, []
-    for file, result in zip(files, job.results("outlines", len(files)), strict=True):
-        if "failure" in result:
-            failures.append(FileError(*result["failure"]))
+    for file, result in zip(files, results, strict=True):
+        if isinstance(result, FileError):
+            failures.append(result)
         else:
             file.info = _decode(result["info"])
             findings[file] = result["finding"]
-    if assumed := {file.path for file in findings if not file.info.units_known}:
-        logger.info("%d of the files name no CRS or unit: assuming metres (see `units`).", len(assumed))
+    report_assumed_metres(findings)
     return findings, failures
 
 
-def _outline(job: Job, examine: Examine, task: tuple[int, Parcel]) -> None:
-    number, parcel = task
-    try:
-        with mirrored() as mirror:
-            file = mirror.unpack(parcel)
-            result = {"info": _encode(file.info), "finding": examine(number, file)}
-    except FileError as error:
-        result = {"failure": [str(error.path), error.problem]}
-    job.report("outlines", number, result)
-    job.advance(str(number), 1)
+def _outline(examine: Examine, mirror: Mirror, number: int, parcel: Parcel) -> dict[str, Any]:
+    file = mirror.unpack(parcel)
+    return {"info": _encode(file.info), "finding": examine(number, file)}
 
 
 def _encode(info: FileInfo) -> dict[str, Any]:

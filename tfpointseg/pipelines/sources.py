@@ -8,9 +8,8 @@ from typing import Any, NamedTuple
 
 from tfpointseg.datasets import Dataset, DataSpec, Schema, choose_voxel_size, group_into_scenes
 from tfpointseg.errors import FileError, UserError
-from tfpointseg.inference.input_checks import constant_features
 from tfpointseg.io import PointFile
-from tfpointseg.io.fields import RETURNS
+from tfpointseg.io.constant_features import FEWEST_POINTS_TO_JUDGE, constant_features, unrecorded
 from tfpointseg.io.statistics import Statistics
 from tfpointseg.pipelines.decoded import CHUNK_SIZE, DecodedChunk, save_chunk
 from tfpointseg.pipelines.job import Job
@@ -21,7 +20,6 @@ logger = logging.getLogger(__name__)
 
 _FILES_MEASURED = 16
 _FILES_NAMED = 10
-_FEWEST_POINTS_TO_JUDGE = 1000
 _NOTHING_FOUND: dict[str, Any] = {"constant": [], "spacing": None, "decoded": []}
 
 
@@ -107,7 +105,7 @@ def _examine(job: Job, schema: Schema, measured: range, number: int, file: Point
     finding = _NOTHING_FOUND | {"constant": constant_features(file, schema.features)}
     if number not in measured:
         return finding
-    statistics, decoded = Statistics(schema.features), []
+    statistics, decoded = Statistics(), []
     for chunk in file.chunks(schema.features, CHUNK_SIZE):
         statistics.add(chunk)
         decoded.append(save_chunk(chunk, job.path("decoded")))
@@ -118,10 +116,9 @@ def _examine(job: Job, schema: Schema, measured: range, number: int, file: Point
 def _check_constants(
     mirror: Mirror, schema: Schema, findings: dict[PointFile, Any], training: list[PointFile]
 ) -> None:
-    judged = [file for file in training if file.info.points >= _FEWEST_POINTS_TO_JUDGE]
+    judged = [file for file in training if file.info.points >= FEWEST_POINTS_TO_JUDGE]
     dead = [name for name in schema.features if all(name in findings[file]["constant"] for file in judged)]
-    # Bare ground and water really do give single returns only.
-    if judged and (refused := [name for name in dead if name not in RETURNS]):
+    if judged and (refused := unrecorded(dead)):
         raise UserError(
             f"Every training file, such as {judged[0].path}, holds one value throughout for "
             f"{', '.join(refused)}. Take that out of `features`."

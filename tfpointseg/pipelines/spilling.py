@@ -85,7 +85,7 @@ def scramble(survey: int, tile: Tile) -> int:
 
 def spill(job: Job, tiling: Tiling, source: Source) -> Iterator[tuple[int, list[Piece]]]:
     """Yields a file's pieces by shard, and reports its spacing."""
-    statistics = Statistics(tiling.spec.features)
+    statistics = Statistics()
     by_shard = defaultdict(list)
     with mirrored() as mirror:
         chunks = partial(_chunks, mirror, source, tiling.spec.features)
