@@ -39,11 +39,11 @@ $(BIN)/uv:
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --quiet uv
 
-# The ops compile against the locked TensorFlow, so the build is not isolated.
-$(INSTALLED): $(LOCK) pyproject.toml setup.py $(NATIVE_SOURCES) | $(BIN)/uv
-	$(BIN)/uv pip install --quiet --python $(VENV) --compile-bytecode --requirements $(LOCK)
-	@echo "Compiling the custom ops (a minute or two)"
-	$(BIN)/uv pip install --quiet --python $(VENV) --no-deps --no-build-isolation --reinstall --editable .
+# The ops are compiled in a step of their own, which shows its progress and redoes only what changed.
+$(INSTALLED): $(LOCK) pyproject.toml setup.py custom_ops/toolchain.py $(NATIVE_SOURCES) | $(BIN)/uv
+	$(BIN)/uv pip install --python $(VENV) --compile-bytecode --requirements $(LOCK)
+	CXX=none $(BIN)/uv pip install --quiet --python $(VENV) --no-deps --no-build-isolation --reinstall --editable .
+	$(BIN)/python setup.py build_ext --inplace
 	touch $@
 
 include pipelines/validate.mk

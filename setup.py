@@ -1,21 +1,22 @@
-"""Builds the op library from custom_ops/. docs/gpu.md describes the variables that steer it."""
+"""Builds the op library from custom_ops/. docs/install.md describes the variables that steer it."""
 
-import importlib.util
 import os
 import re
+import runpy
 import shutil
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
 from setuptools.errors import CompileError, OptionError
 
 # A build frontend does not put the project's folder on the import path.
-_spec = importlib.util.spec_from_file_location("toolchain", Path(__file__).parent / "custom_ops/toolchain.py")
-toolchain = sys.modules["toolchain"] = importlib.util.module_from_spec(_spec)
-_spec.loader.exec_module(toolchain)
+ROOT = Path(__file__).parent
+toolchain = SimpleNamespace(**runpy.run_path(str(ROOT / "custom_ops/toolchain.py")))
+runpy.run_path(str(ROOT / "tfpointseg/quiet.py"))["silence_tensorflow_import"]()
 
 
 def cuda_architectures() -> list[int]:
@@ -50,13 +51,19 @@ class BuildOps(build_ext):
         return f"{Path(*fullname.split('.'))}-tf{tf.__version__.rpartition('.')[0]}.so"
 
     def run(self) -> None:
-        if shutil.which(toolchain.COMPILER[0]):
-            super().run()
+        # Whatever an earlier build left there would go into the wheel.
+        for stale in Path(self.build_lib).rglob("libpointseg-*.so"):
+            stale.unlink()
+        if sys.platform != "linux":
+            self.leave_out("The op library builds on Linux only")
+        elif not shutil.which(toolchain.COMPILER[0]):
+            self.leave_out(f"{toolchain.COMPILER[0]} is missing")
         else:
-            self.warn(
-                f"{toolchain.COMPILER[0]} is missing, so tfpointseg will use slower stock TensorFlow ops."
-            )
-            self.extensions = []
+            super().run()
+
+    def leave_out(self, cause: str) -> None:
+        self.warn(f"{cause}, so tfpointseg will use slower stock TensorFlow ops.")
+        self.extensions = []
 
     def build_extension(self, ext: Extension) -> None:
         import tensorflow as tf
@@ -80,8 +87,11 @@ class BuildOps(build_ext):
         try:
             library = toolchain.build_library(units, link_flags, Path(self.build_temp))
         except subprocess.CalledProcessError as error:
-            remedy = " Set TFPOINTSEG_CUDA=0 to build without CUDA." if error.cmd[0] == toolchain.NVCC else ""
-            raise CompileError(f"{error.cmd[0]} failed; its message is above.{remedy}") from error
+            if error.cmd[0] == toolchain.NVCC:
+                remedy = "Set TFPOINTSEG_CUDA=0 to build without CUDA."
+            else:
+                remedy = "Set CXX to another C++17 compiler, or to `none` to use slower stock TensorFlow ops."
+            raise CompileError(f"{error.cmd[0]} failed; its message is above. {remedy}") from error
         self.copy_file(str(library), self.get_ext_fullpath(ext.name))
         print(f"built the op library for the CPU{f' and CUDA ({names} and PTX)' if names else ' only'}")
 

@@ -8,7 +8,6 @@ import keras
 import tensorflow as tf
 
 import tfpointseg
-from tfpointseg.errors import UserError
 from tfpointseg.ops import library, self_check
 from tfpointseg.ops.dispatch import stock_requested
 
@@ -19,17 +18,14 @@ def findings() -> Iterator[tuple[str, str]]:
     yield "Python", f"{platform.python_version()} on {platform.system()} {platform.machine()}"
     yield "TensorFlow", tf.__version__
     yield "Keras", f"{keras.__version__} ({keras.backend.backend()} backend)"
-    yield (
-        "CPU",
-        f"{len(os.sched_getaffinity(0)) if hasattr(os, 'sched_getaffinity') else os.cpu_count()} cores",
-    )
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    yield "CPU", f"{cores} cores"
     gpus = tf.config.list_physical_devices("GPU")
     yield "GPUs", ", ".join(map(_describe, gpus)) or "none that TensorFlow sees"
-    try:
-        built = library.load()
-    except UserError as problem:
-        yield "active ops", f"stock TensorFlow, which is slower, because {problem}"
+    if problem := library.problem():
+        yield "active ops", f"stock TensorFlow, which is slower. {problem}"
         return
+    built = library.load()
     yield "active ops", "stock TensorFlow, as TFPOINTSEG_OPS asks" if stock_requested() else "native"
     yield "CPU kernels", built.instruction_set
     if not built.gpu_architectures:

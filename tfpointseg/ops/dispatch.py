@@ -9,7 +9,7 @@ from contextvars import ContextVar
 from types import ModuleType
 
 from tfpointseg.errors import UserError
-from tfpointseg.ops import native, twins
+from tfpointseg.ops import library, native, twins
 
 _stock_only: ContextVar[bool] = ContextVar("stock_only", default=False)
 
@@ -53,6 +53,6 @@ def kernels() -> ModuleType:
 @functools.cache
 def _warn_once() -> None:
     logging.getLogger(__name__).warning(
-        "The compiled ops are not available, so stock TensorFlow ops stand in: the results are the same, "
-        "but several times slower. Install g++ and reinstall tfpointseg; `tfpointseg doctor` gives the cause."
+        "Stock TensorFlow ops stand in for the compiled ones: the same results, up to ten times slower. %s",
+        library.problem(),
     )
