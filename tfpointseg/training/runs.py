@@ -8,6 +8,7 @@ from typing import Any
 
 import keras
 
+from tfpointseg import bundled
 from tfpointseg.errors import FileError
 from tfpointseg.models import SegmentationModel
 from tfpointseg.stored import StoredDocument
@@ -51,9 +52,9 @@ def load_run_info(run: str | os.PathLike[str]) -> RunInfo | None:
 
 
 def load_model(run: str | os.PathLike[str]) -> SegmentationModel:
-    """Loads a run folder or a `.keras` file. No code in it is run."""
+    """Loads a run folder, a `.keras` file or the bundled `"airborne"`. No code in it is run."""
     info = load_run_info(run)
-    path = Path(run, MODEL_NAME) if Path(run).is_dir() else Path(run)
+    path = Path(run, MODEL_NAME) if Path(run).is_dir() else bundled.locate(run)
     if info and not info.finished:
         if not path.is_file():
             raise FileError(
