@@ -28,6 +28,8 @@ _MODULES = {
 _OBJECTS = {
     "Records": "records.records",
     "Segmenter": "inference.segmenter",
+    "TrainingConfig": "training.config",
+    "build_records": "pipelines.build",
     "export": "serving",
     "load_model": "training.runs",
     "train": "training.trainer",

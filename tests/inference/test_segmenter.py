@@ -1,8 +1,10 @@
+import laspy
 import numpy as np
 import pytest
 
 from tests import scenes
 from tfpointseg import Segmenter, models
+from tfpointseg.datasets import draft_dataset, load_dataset
 from tfpointseg.errors import UserError
 from tfpointseg.inference import segmenter
 
@@ -33,3 +35,31 @@ def test_unscaled_colours_are_refused():
     spec = scenes.SPEC.model_copy(update={"features": ("red", "green", "blue")})
     with pytest.raises(UserError, match="255"):
         Segmenter(models.create("gridnet", spec, **scenes.TINY_GRIDNET)).predict([[0, 0, 0]], [[200, 0, 0]])
+
+
+def test_files_get_the_labels_and_the_score_of_their_arrays(town_segmenter, scene, tmp_path):
+    xyz, features, truth = scene
+    tile, copy = scenes.write_las(tmp_path / "tiles/a.laz", *scene), tmp_path / "labelled/a.laz"
+    for paths in (str(tile.parent), tile.parent.glob("*.laz")):  # The second call finds the copy finished.
+        assert town_segmenter.predict_files(paths, copy.parent) == [copy]
+    codes = laspy.read(copy).classification
+    assert (codes == town_segmenter.predict(xyz, features)).mean() > 0.999
+    assert town_segmenter.evaluate(tile)["overall_accuracy"] == pytest.approx((codes == truth).mean())
+
+
+def test_a_dataset_is_scored_on_its_held_out_ground_alone(town_segmenter, scene, tmp_path):
+    draft_dataset(scenes.write_las(tmp_path / "a.laz", *scene), tmp_path / "town.yaml")
+    dataset, (x, y, _) = load_dataset(tmp_path / "town.yaml"), scene[0].T
+    inside = [
+        (x >= west) & (x < east) & (y >= south) & (y < north)
+        for west, south, east, north in dataset.areas.val
+    ]
+    assert town_segmenter.evaluate(dataset)["points"] == pytest.approx(np.any(inside, axis=0).sum(), abs=5)
+
+
+def test_a_damaged_file_is_raised_once_the_others_are_labelled(town_segmenter, scene, tmp_path):
+    scenes.write_las(tmp_path / "tiles/a.laz", *scene)
+    (tmp_path / "tiles/b.laz").write_bytes(b"no points here")
+    with pytest.raises(UserError, match=r"b\.laz"):
+        town_segmenter.predict_files(tmp_path / "tiles", tmp_path / "labelled")
+    assert [path.name for path in tmp_path.glob("labelled/*.laz")] == ["a.laz"]

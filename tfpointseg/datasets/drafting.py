@@ -12,20 +12,38 @@ import yaml
 
 from tfpointseg.atomic import atomic_path
 from tfpointseg.datasets.class_names import name_codes, uses_asprs_codes
-from tfpointseg.datasets.finding import absolute, scans_matching
-from tfpointseg.datasets.inspection import FileSummary, Inspection
+from tfpointseg.datasets.finding import absolute, find_files, scans_matching
+from tfpointseg.datasets.inspection import FileSummary, Inspection, inspect_files
 from tfpointseg.datasets.layouts import layout_of
 from tfpointseg.datasets.splitting import Choice, split_by_area, split_by_scene
 from tfpointseg.datasets.voxel_size import choose_voxel_size
 from tfpointseg.errors import FileError, UserError
-from tfpointseg.io import PointFile
+from tfpointseg.io import PointFile, ReadOptions
 from tfpointseg.io.field_file import MISSING_CODE
+from tfpointseg.progress import progress_bar
 
 logger = logging.getLogger(__name__)
 
 _ASPRS_NON_CLASSES = {0, 7, 12, 18}  # never classified, noise and overlap say nothing about the object
 _ASPRS_UNCLASSIFIED = 1
 _FEWEST_POINTS_OF_A_CLASS = 50
+
+
+def draft_dataset(scans: Path | str, path: Path | str, reading: ReadOptions | None = None) -> None:
+    """Writes the dataset file of `tfpointseg inspect --write-config`, unless a scan cannot be read.
+
+    Args:
+        scans: A labelled file, or a folder of them.
+        path: The file to write. An existing one is never replaced.
+        reading: How to read files that do not describe themselves.
+    """
+    check_free(Path(path))
+    files = find_files([Path(scans)], reading=reading)
+    with progress_bar("Reading", len(files)) as update:
+        inspection = inspect_files(files, lambda file: update(advance=1))
+    if inspection.damaged:
+        raise inspection.damaged[0]
+    write_dataset_file(Path(path), inspection)
 
 
 def check_free(path: Path) -> None:

@@ -1,17 +1,21 @@
 import logging
 import os
-from collections.abc import Mapping
-from typing import Literal, overload
+from collections.abc import Collection, Iterable, Mapping
+from pathlib import Path
+from typing import Any, Literal, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from tfpointseg.datasets import Dataset
 from tfpointseg.errors import UserError
-from tfpointseg.inference.input_checks import absent_features, check_spacing
-from tfpointseg.inference.prediction import written_codes
+from tfpointseg.inference.evaluation import evaluate_files
+from tfpointseg.inference.input_checks import absent_features, check_spacing, find_inputs
+from tfpointseg.inference.prediction import OutputOptions, predict_files, written_codes
 from tfpointseg.inference.scene import Scene
+from tfpointseg.inference.survey import InputOptions
 from tfpointseg.inference.window_labeller import LocalLabeller
-from tfpointseg.io import CHUNK_SIZE, Chunk
+from tfpointseg.io import CHUNK_SIZE, Chunk, ReadOptions
 from tfpointseg.io.constant_features import FEWEST_POINTS_TO_JUDGE, Variation
 from tfpointseg.io.fields import COLOURS
 from tfpointseg.io.statistics import Statistics
@@ -21,10 +25,11 @@ from tfpointseg.training.runs import load_model
 logger = logging.getLogger(__name__)
 
 Features = ArrayLike | Mapping[str, ArrayLike] | None
+Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
 
 class Segmenter:
-    """Labels arrays of any size, tile by tile, exactly as `tfpointseg predict` labels files.
+    """Labels arrays and files of any size, tile by tile, exactly as `tfpointseg predict` does.
 
     Args:
         model: A model, a run folder, a `.keras` file, or `"airborne"` for the bundled model.
@@ -85,6 +90,66 @@ class Segmenter:
             (codes, np.concatenate([part.confidence for part in predictions])) if return_confidence else codes
         )
 
+    def predict_files(
+        self,
+        paths: Paths,
+        output: str | os.PathLike[str],
+        *,
+        confidence: bool = False,
+        keep: Collection[int] = (),
+        overwrite: bool = False,
+        reading: ReadOptions | None = None,
+        without: Collection[str] = (),
+    ) -> list[Path]:
+        """Writes a labelled copy of each file, and returns the copies' paths, sorted.
+
+        Args:
+            paths: Files or folders.
+            output: The folder for the copies. Those that an earlier call finished are not made again.
+            confidence: Whether to add a field with the model's confidence.
+            keep: Codes that points keep if they already have them.
+            overwrite: Whether to replace what `output` holds, finished or not.
+            reading: How to read files that do not describe themselves.
+            without: Features to treat as missing.
+
+        Raises:
+            UserError: If any file fails, after the others are written.
+        """
+        summary = predict_files(
+            self._labeller,
+            _listed(paths),
+            Path(output),
+            reading=reading,
+            inputs=self._input_options(without),
+            options=OutputOptions(confidence, tuple(sorted(keep))),
+            overwrite=overwrite,
+        )
+        if summary.failures:
+            raise UserError("\n  ".join(["These files failed:", *map(str, summary.failures)]))
+        return sorted(summary.written + summary.skipped)
+
+    def evaluate(
+        self, labelled: Dataset | Paths, *, reading: ReadOptions | None = None, without: Collection[str] = ()
+    ) -> dict[str, Any]:
+        """The scores that `tfpointseg evaluate --json` writes, in the model's classes.
+
+        Args:
+            labelled: Files or folders, or a dataset, whose val split is scored.
+            reading: How to read files that do not describe themselves. A dataset has its own.
+            without: Features to treat as missing.
+        """
+        if not isinstance(labelled, Dataset):
+            files, areas = find_inputs(_listed(labelled), self.model.spec, reading), None
+        elif reading:
+            raise UserError("`reading` applies to files. A dataset is read as its own file says.")
+        else:
+            files, areas = labelled.files("val"), labelled.areas
+        return evaluate_files(self._labeller, files, self._input_options(without), areas)
+
+    def _input_options(self, without: Collection[str]) -> InputOptions:
+        names = (without,) if isinstance(without, str) else tuple(without)
+        return InputOptions(without=names, any_spacing=self.any_spacing)
+
     def _feature_table(self, features: Features, points: int) -> np.ndarray:
         names, optional = self.model.spec.features, self.model.spec.optional_features
         if features is None or isinstance(features, Mapping):
@@ -120,3 +185,7 @@ class Segmenter:
             logger.info("The points hold no usable %s: labelling them without.", ", ".join(absent))
             return np.where(np.isin(spec.features, absent), np.float32(np.nan), table)
         return table
+
+
+def _listed(paths: Paths) -> list[Path]:
+    return [Path(paths)] if isinstance(paths, str | os.PathLike) else [Path(path) for path in paths]

@@ -1,4 +1,4 @@
-"""Simulated mobile laser scans of streets, for trying the package without a download."""
+"""Simulated laser scans, for trying the package without a download."""
 
 from pathlib import Path
 
