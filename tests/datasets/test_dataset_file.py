@@ -106,8 +106,8 @@ def test_val_areas_give_each_point_to_exactly_one_split(folder):
     text = "splits:\n  train: train\ncolumns: [x, y, z, label]\nval_areas: [[0, 0, 1, 1]]\n"
     dataset = load(folder, CLASSES + text)
     xyz = np.array([[0, 0, 9], [0.5, 1, 0], [1, 0.5, 0], [-1, 0, 0]])
-    assert dataset.selects("val", xyz).tolist() == [True, False, False, False]
-    assert dataset.selects("train", xyz).tolist() == [False, True, True, True]
+    assert dataset.areas.selects("val", xyz).tolist() == [True, False, False, False]
+    assert dataset.areas.selects("train", xyz).tolist() == [False, True, True, True]
     assert [file.path.name for file in dataset.files("val")] == ["a.xyz"]
     with pytest.raises(UserError, match="reaches into `val_areas`"):
         load(folder, CLASSES + text.replace("0, 0, 1, 1", "8, 8, 9, 9")).files("val")

@@ -1,4 +1,5 @@
 from itertools import combinations
+from pathlib import Path
 
 import numpy as np
 import pyproj
@@ -6,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.datasets.scans import write_text
+from tests.datasets.scans import ground, write_text
 from tfpointseg.datasets import BENCHMARKS, Schema, find_files, group_into_scenes
 from tfpointseg.errors import FileError
 from tfpointseg.io import FileInfo, ReadOptions, open_file
@@ -34,6 +35,7 @@ def test_given_reading_options_replace_only_their_own_part_of_the_schemas(tmp_pa
 def tile(name, x, y, size=100, crs=LAMBERT):
     file = open_file(name)
     file.info = FileInfo(10, np.array([[x, y, 0], [x + size, y + size, 9]], float), crs)
+    file.footprint = file.info.bounds[:, :2]
     return file
 
 
@@ -71,10 +73,35 @@ def test_repeat_flights_stay_apart_and_each_folder_stays_whole():
 
 def test_one_odd_file_does_not_break_up_a_survey(tmp_path):
     survey = [tile("a", 0, 0), tile("b", 100, 0)]
-    assert grouped([*survey, tile("strays", -5000, -5000, 10_000)]) == ["a b", "strays"]
+    assert grouped([*survey, tile("site", -5000, -5000, 10_000)]) == ["a b", "site"]
     assert grouped([*survey, tile("fragment", 5, 5, 1)]) == ["a b", "fragment"]
     broken = write_text(tmp_path / "broken.laz", "")
     assert grouped([*survey, open_file(broken)]) == [str(broken), "a b"]
+
+
+def scans(folder, **clouds):
+    for name, xyz in clouds.items():
+        np.savetxt(folder / f"{name}.xyz", xyz)
+    groups = group_into_scenes(find_files([folder]))
+    return [" ".join(file.path.stem for file in group) for group in groups]
+
+
+@pytest.mark.parametrize("strays", [[[0, 0, 0]], [[5090, 5020, 9]], [[1e30, 1e30, 0], [-9e5, 7e3, 0]]])
+def test_strays_cut_no_tile_off_from_its_neighbours(tmp_path, strays):
+    a, b, c = (ground(2000, 40, origin=(x, 5000, 0)) for x in (5000, 5040, 5080))
+    assert scans(tmp_path, a=np.r_[a, strays], b=b, c=c) == ["a b c"]
+    assert scans(tmp_path, b=np.r_[b, strays], c=np.r_[c, strays]) == ["a b c"]
+    assert scans(tmp_path, again=np.r_[a + 1, strays]) == ["a", "again", "b c"]
+
+
+def test_the_thin_fringes_of_two_tripod_scans_still_overlap(tmp_path):
+    station = np.r_[ground(50_000, 4, origin=(18, 18, 0)), ground(400, 40)]
+    assert scans(tmp_path, a=station, b=station + np.array([12, 0, 0])) == ["a", "b"]
+
+
+def test_an_address_is_not_taken_for_a_local_folder():
+    with pytest.raises(FileError, match=r"^gs://survey/tiles: is an address"):
+        find_files([Path("gs://survey/tiles")])
 
 
 @settings(derandomize=True, deadline=None, max_examples=60)

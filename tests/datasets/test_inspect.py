@@ -5,8 +5,8 @@ import sys
 import numpy as np
 import pytest
 
+from tests.cli.running import run_command
 from tests.datasets.scans import ground, read_all, write_las, write_text
-from tfpointseg.cli.inspect import inspect
 from tfpointseg.datasets import load_dataset
 from tfpointseg.errors import UserError
 
@@ -25,13 +25,13 @@ def write_tile(path, shift=0, size=50, **options):
 
 def codes_of(dataset, split):
     parts = [read_all(file, dataset.schema.features) for file in dataset.files(split)]
-    return np.concatenate([codes[dataset.selects(split, xyz)] for xyz, _, codes in parts])
+    return np.concatenate([codes[dataset.areas.selects(split, xyz)] for xyz, _, codes in parts])
 
 
 def test_the_report_gives_each_file_and_the_total(tmp_path, capsys):
     write_tile(tmp_path / "[red]a.laz")
     write_tile(tmp_path / "b.las", shift=100, size=164, epsg=2263)
-    inspect([tmp_path])
+    run_command("inspect", tmp_path)
     report = capsys.readouterr().out
     for fact in (
         "[red]a.laz",
@@ -50,7 +50,7 @@ def test_the_report_gives_each_file_and_the_total(tmp_path, capsys):
 def test_the_config_splits_by_area_with_every_class_on_both_sides(tmp_path, shifts):
     for index, shift in enumerate(shifts):
         write_tile(tmp_path / f"my #tiles: [é]/{index}.laz", shift)
-    inspect([tmp_path / "my #tiles: [é]"], write_config=tmp_path / "configs/town.yaml")
+    run_command("inspect", tmp_path / "my #tiles: [é]", "--write-config", tmp_path / "configs/town.yaml")
     dataset = load_dataset(tmp_path / "configs/town.yaml")
 
     assert dataset.schema.classes == {"ground": (2,), "high vegetation": (5,), "building": (6,)}
@@ -67,7 +67,7 @@ def test_damaged_and_unlabelled_tiles_are_named_and_left_out(tmp_path, capsys):
     write_tile(tmp_path / "raw.laz", shift=50, codes=1, intensity=0)
     (tmp_path / "cut.laz").write_bytes(good.read_bytes()[:-5000])
     with pytest.raises(UserError, match="1 of 3 files cannot be read"):
-        inspect([tmp_path], write_config=tmp_path / "town.yaml")
+        run_command("inspect", tmp_path, "--write-config", tmp_path / "town.yaml")
     assert "cut.laz" in capsys.readouterr().err
     dataset = load_dataset(tmp_path / "town.yaml")
     assert (dataset.splits["train"], dataset.schema.features) == ([good], ("intensity",))
@@ -75,7 +75,7 @@ def test_damaged_and_unlabelled_tiles_are_named_and_left_out(tmp_path, capsys):
 
 def test_predictions_written_below_the_tiles_never_become_training_data(tmp_path):
     tiles = [write_tile(tmp_path / f"{shift}.laz", shift) for shift in (0, 50)]
-    inspect([tmp_path], write_config=tmp_path / "town.yaml")
+    run_command("inspect", tmp_path, "--write-config", tmp_path / "town.yaml")
     write_tile(tmp_path / "labelled/0.laz")
     assert "'*.laz'" in (tmp_path / "town.yaml").read_text()
     assert load_dataset(tmp_path / "town.yaml").splits["train"] == tiles
@@ -84,7 +84,7 @@ def test_predictions_written_below_the_tiles_never_become_training_data(tmp_path
 @pytest.mark.slow
 def test_the_config_of_one_file_builds_and_trains_unedited(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    inspect([write_tile(tmp_path / "a.laz")], write_config=tmp_path / "town.yaml")
+    run_command("inspect", write_tile(tmp_path / "a.laz"), "--write-config", tmp_path / "town.yaml")
     for command in (
         "build --dataset town.yaml --output records",
         "train --records records --output run --minutes 0.1",
@@ -98,7 +98,8 @@ def test_the_config_of_one_file_builds_and_trains_unedited(tmp_path, monkeypatch
 def test_reading_options_reach_the_config(tmp_path):
     xyz = ground(4_000)
     np.savetxt(tmp_path / "scan.dat", np.c_[xyz, np.arange(4_000) % 2], fmt="%.3f")
-    inspect([tmp_path / "scan.dat"], tmp_path / "scan.yaml", units="ft", columns="x,y,z,kind", label="kind")
+    options = ["--units=ft", "--columns=x,y,z,kind", "--label=kind"]
+    run_command("inspect", tmp_path / "scan.dat", "--write-config", tmp_path / "scan.yaml", *options)
     dataset = load_dataset(tmp_path / "scan.yaml")
     assert dataset.schema.classes == {"class 0": (0,), "class 1": (1,)}
     assert 400 < len(codes_of(dataset, "val")) < 1_200
@@ -112,7 +113,7 @@ def test_rooms_are_held_out_whole(tmp_path):
             np.savetxt(
                 folder / f"{name}_1.txt", np.c_[ground(600, 3, seed=len(name)), np.ones((600, 3))], "%.3f"
             )
-    inspect([tmp_path], write_config=tmp_path / "rooms.yaml")
+    run_command("inspect", tmp_path, "--write-config", tmp_path / "rooms.yaml")
     dataset = load_dataset(tmp_path / "rooms.yaml")
     assert (dataset.schema.layout, dataset.areas, len(dataset.splits["train"])) == ("s3dis", None, 4)
     assert dataset.splits["val"][0].name in ("office_3", "office_4")
@@ -123,14 +124,16 @@ def test_rooms_are_held_out_whole(tmp_path):
 )
 def test_no_config_is_written_that_could_not_train(tmp_path, codes, message):
     with pytest.raises(UserError, match=message):
-        inspect([write_tile(tmp_path / "a.laz", codes=codes)], write_config=tmp_path / "town.yaml")
+        run_command(
+            "inspect", write_tile(tmp_path / "a.laz", codes=codes), "--write-config", tmp_path / "town.yaml"
+        )
     assert not (tmp_path / "town.yaml").exists()
 
 
 def test_an_existing_config_is_kept(tmp_path):
     config = write_text(tmp_path / "town.yaml", "my edits")
     with pytest.raises(UserError, match="may hold your edits"):
-        inspect([write_tile(tmp_path / "a.laz")], write_config=config)
+        run_command("inspect", write_tile(tmp_path / "a.laz"), "--write-config", config)
     assert config.read_text() == "my edits"
 
 

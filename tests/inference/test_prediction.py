@@ -1,5 +1,6 @@
 import logging
 import shutil
+from pathlib import Path
 
 import laspy
 import numpy as np
@@ -9,9 +10,10 @@ from tests import scenes
 from tfpointseg import models
 from tfpointseg.errors import UserError
 from tfpointseg.inference.prediction import OutputOptions, predict_files
-from tfpointseg.inference.survey import InputOptions
+from tfpointseg.inference.submission import submit_files
+from tfpointseg.inference.survey import InputOptions, Survey
 from tfpointseg.inference.window_labeller import LocalLabeller
-from tfpointseg.io import ReadOptions
+from tfpointseg.io import ReadOptions, open_file
 
 
 @pytest.fixture
@@ -178,3 +180,55 @@ def test_an_intensity_column_is_not_taken_for_the_training_datas_class_column(la
     reading = ReadOptions(columns=("x", "y", "z", "intensity"))
     predict_files(model, [tmp_path / "in.txt"], tmp_path / "out", reading=reading)
     np.testing.assert_array_equal(np.loadtxt(tmp_path / "out/in.txt")[:, 3], scene[1][:, 0])
+
+
+def test_a_far_stray_does_not_cost_a_tile_its_neighbours_context(labeller, tiles, tmp_path):
+    def confidences(output):
+        predict_files(labeller, [tiles], tmp_path / output, options=OutputOptions(confidence=True))
+        return [laspy.read(tmp_path / output / name).confidence[: len(xyz)] for name in ("a.laz", "b.laz")]
+
+    xyz, features, codes = scenes.town(seed=3, side=24)
+    clean = confidences("clean")
+    stray = xyz[:1] + np.array([9000, 900, 0])
+    scenes.write_las(tiles / "a.laz", np.r_[xyz, stray], np.r_[features, features[:1]], np.r_[codes, 2])
+    np.testing.assert_array_equal(confidences("strayed"), clean)
+    survey = Survey(labeller, [open_file(path) for path in sorted(tiles.iterdir())], InputOptions())
+    assert names(file.path for file in survey.lenders(survey.files[0])) == ["a", "b"]
+
+
+@pytest.mark.parametrize("confidence", [False, True])
+def test_a_copy_without_a_header_reads_back_until_it_is_replaced(labeller, scene, tmp_path, confidence):
+    (tmp_path / "in/deep").mkdir(parents=True)
+    np.savetxt(tmp_path / "in/deep/a.xyz", scene[0][:200], "%.3f")
+    inputs, options = InputOptions(without=("intensity",)), OutputOptions(confidence)
+    (copy,) = predict_files(
+        labeller, [tmp_path / "in"], tmp_path / "out", inputs=inputs, options=options
+    ).written
+    table = np.loadtxt(copy, comments=None)
+    np.testing.assert_array_equal(next(open_file(copy).chunks()).codes, table[:, 3])
+    assert open_file(copy).info.features == ("confidence",) * confidence
+
+    np.savetxt(copy, table)
+    with pytest.raises(UserError, match="ambiguous"):
+        next(open_file(copy).chunks())
+
+
+def test_a_submission_replaces_neither_an_input_nor_another_scene(labeller, tmp_path):
+    model = relabeller(labeller, layout="npm3d", features=())
+    for name in ("a.txt", "a.xyz"):
+        (tmp_path / name).write_text("1 2 3\n")
+    files = [open_file(tmp_path / name) for name in ("a.txt", "a.xyz")]
+    with pytest.raises(UserError, match="is an input"):
+        submit_files(model, files[:1], tmp_path, InputOptions())
+    with pytest.raises(UserError, match="would both be written"):
+        submit_files(model, files, tmp_path / "out", InputOptions())
+    assert (tmp_path / "a.txt").read_text() == "1 2 3\n"
+    (written,) = submit_files(model, files[:1], tmp_path / "out", InputOptions()).written
+    assert written.read_text() in ("2\n", "5\n", "6\n")
+
+
+def test_an_address_as_output_makes_no_local_folder(labeller, tiles, monkeypatch):
+    monkeypatch.chdir(tiles)
+    with pytest.raises(UserError, match="is an address"):
+        predict_files(labeller, [tiles], Path("bucket://tmp/out"))
+    assert not Path("bucket:").exists()

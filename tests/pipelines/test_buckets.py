@@ -1,12 +1,15 @@
 """Builds whose files only Beam's `FileSystems` can reach."""
 
 import json
+import shutil
 
+import numpy as np
 import pytest
 
 from tests import scenes
+from tests.cli.running import run_command
 from tests.pipelines import bucket as store
-from tests.pipelines.cases import contents, shards, write_yaml
+from tests.pipelines.cases import contents, shards, write_part, write_yaml
 from tests.pipelines.test_benchmarks import semantickitti
 from tfpointseg.errors import UserError
 from tfpointseg.pipelines.build import build_records
@@ -74,3 +77,34 @@ def test_errors_name_the_address(site, bucket, name, content, message):
 def test_an_unknown_scheme_is_refused(site):
     with pytest.raises(UserError, match="nowhere://records: has a scheme"):
         build_records(site, "nowhere://records")
+
+
+def test_a_far_stray_in_a_remote_tile_changes_no_record(tmp_path, bucket):
+    xyz, features, _ = town = scenes.town(9, side=40.0)
+    west = xyz[:, 0] < scenes.ORIGIN[0] + 20
+    write_part(tmp_path / "site/train/west.laz", town, west)
+    write_part(tmp_path / "site/train/east.laz", town, ~west)
+    build_records(write_yaml(tmp_path / "site"), tmp_path / "clean")
+
+    stray = (xyz[:1] + np.array([3000, 3000, 0]), features[:1], [1])
+    scenes.write_las(
+        tmp_path / "site/train/west.laz", *(np.r_[it[west], own] for it, own in zip(town, stray, strict=True))
+    )
+    build_records(store.put(tmp_path / "site", bucket), tmp_path / "strayed")
+    assert shards(contents(tmp_path / "strayed")) == shards(contents(tmp_path / "clean"))
+
+
+@pytest.mark.parametrize("by_area", [False, True])
+def test_evaluate_scores_a_val_split_in_a_bucket(site, bucket, town_run, tmp_path, by_area):
+    if by_area:
+        x, y = scenes.ORIGIN[:2].tolist()
+        write_yaml(site, splits={"train": ["train", "val"]}, val_areas=[[x + 390, y - 10, x + 430, y + 60]])
+    run, scores = shutil.copytree(town_run, tmp_path / "run"), {}
+    for folder in (str(site), store.put(site, bucket)):
+        info = json.loads((run / "run.json").read_bytes())
+        info["dataset"] = build_records(folder, tmp_path / "records").dataset
+        (run / "run.json").write_text(json.dumps(info))
+        run_command("evaluate", run, "--json", tmp_path / "scores.json")
+        scores[folder] = (tmp_path / "scores.json").read_text()
+    assert f"{bucket}/val/c.laz" in scores[bucket]
+    assert scores[bucket] == scores[str(site)].replace(str(site), bucket)

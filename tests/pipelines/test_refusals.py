@@ -119,7 +119,7 @@ finally:
 
 def test_a_build_says_one_thing_and_opens_no_port(site):
     result = subprocess.run([sys.executable, "-c", WATCHED_BUILD], cwd=site, capture_output=True, text=True)
-    assert result.stderr == "3 of the files name no CRS or unit: assuming metres (see `units`).\n"
+    assert result.stderr == "3 of the files name no CRS or unit: assuming metres (see --units or `units:`).\n"
     assert result.returncode == 0
     assert result.stdout.endswith("to records/town\n")
 

@@ -2,8 +2,7 @@ from typing import Annotated
 
 import typer
 
-# Lets a command hand the options that it does not know to Beam.
-BEAM_SETTINGS = {"allow_extra_args": True, "ignore_unknown_options": True}
+from tfpointseg.cli import options
 
 
 def build(
@@ -22,7 +21,7 @@ def build(
     from tfpointseg.pipelines.build import build_records, default_output
 
     manifest = build_records(
-        dataset, output, beam_arguments(context, context.args), input_folder=input_folder
+        dataset, output, options.for_beam(context, context.args), input_folder=input_folder
     )
     splits = manifest.splits
     print_table(
@@ -35,11 +34,3 @@ def build(
     records = sum(split.records for split in splits.values())
     folder = output or default_output(manifest.spec.name)
     typer.echo(f"Wrote {records:,} tiles with {manifest.spec.voxel_size:g} m voxels to {folder}")
-
-
-def beam_arguments(context: typer.Context, arguments: list[str]) -> list[str]:
-    """Checks the options left for Beam, among which may be a misspelling of the command's own."""
-    from tfpointseg.pipelines import beam_options
-
-    beam_options.check(arguments, [name for parameter in context.command.params for name in parameter.opts])
-    return arguments

@@ -4,7 +4,6 @@ from typing import Annotated
 
 import typer
 
-from tfpointseg.cli.evaluate import print_scores
 from tfpointseg.errors import FileError
 
 
@@ -14,6 +13,7 @@ def combine(
     """Score the folds of a cross-validation by the sum of their confusion matrices."""
     import numpy as np
 
+    from tfpointseg.cli.reports import print_scores
     from tfpointseg.inference.evaluation import summarize
 
     folds = []

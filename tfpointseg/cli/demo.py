@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from tfpointseg.cli import options
 from tfpointseg.errors import FileError
 
 _NOTICE = "The scans are simulated. Scores on them say nothing about real data.\n"
@@ -11,7 +12,7 @@ _NOTICE = "The scans are simulated. Scores on them say nothing about real data.\
 
 def demo(
     context: typer.Context,
-    output: Annotated[Path, typer.Option(help="The folder to fill.")] = Path("demo"),
+    output: Annotated[Path, typer.Option(callback=options.local, help="The folder to fill.")] = Path("demo"),
     minutes: Annotated[float, typer.Option(min=0.001, help="How long to train.")] = 1.25,
 ) -> None:
     """Simulate a street scan, then build, train, evaluate and predict on it."""

@@ -4,10 +4,14 @@ from typing import Annotated, Literal
 
 import typer
 
+from tfpointseg.cli import options
+
 
 def download(
     name: Annotated[Literal["ign-sample"], typer.Argument(help="Six labelled airborne tiles, 1.6 MB.")],
-    output: Annotated[Path | None, typer.Option(help="The folder to fill. [default: data/NAME]")] = None,
+    output: Annotated[
+        Path | None, typer.Option(callback=options.local, help="The folder to fill. [default: data/NAME]")
+    ] = None,
     mirror: Annotated[
         str | None, typer.Option(metavar="URL", help="Another address that serves the same files.")
     ] = None,

@@ -1,52 +1,55 @@
 import json
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from tfpointseg.atomic import atomic_path
 from tfpointseg.cli import options
+from tfpointseg.cli.groups import option_groups
 from tfpointseg.errors import FileError, UserError
 
+if TYPE_CHECKING:
+    from tfpointseg.inference.survey import InputOptions
+    from tfpointseg.inference.window_labeller import WindowLabeller
+    from tfpointseg.io import ReadOptions
 
+
+@option_groups(reading=options.reading, inputs=options.inputs)
 def evaluate(
     run: options.Run,
     paths: Annotated[
         list[Path] | None, typer.Argument(help="Labelled files or folders. [default: the val split]")
     ] = None,
-    json_file: Annotated[Path | None, typer.Option("--json", help="Write the scores to this file.")] = None,
-    report: Annotated[Path | None, typer.Option(help="Write an HTML report to this file.")] = None,
-    units: options.Units = None,
-    columns: options.Columns = None,
-    label: options.Label = None,
-    scenes: options.Scenes = None,
-    without: options.Without = None,
-    any_spacing: options.AnySpacing = False,
+    json_file: Annotated[
+        Path | None, typer.Option("--json", callback=options.local, help="Write the scores to this file.")
+    ] = None,
+    report: Annotated[
+        Path | None, typer.Option(callback=options.local, help="Write an HTML report to this file.")
+    ] = None,
+    *,
+    reading: "ReadOptions",
+    inputs: "InputOptions",
 ) -> None:
     """Score a model on every labelled point."""
-    from tfpointseg.datasets import Dataset
+    from tfpointseg.cli.reports import print_scores
     from tfpointseg.inference.evaluation import evaluate_files
     from tfpointseg.inference.input_checks import find_inputs
-    from tfpointseg.inference.survey import InputOptions
     from tfpointseg.inference.window_labeller import LocalLabeller
     from tfpointseg.training.runs import load_model, load_run_info
 
-    model = load_model(run)
+    labeller = LocalLabeller(load_model(run))
     if paths:
-        reading = options.read_options(units, columns, label)
-        files, areas = find_inputs(paths, model.spec, reading), None
-    elif units or columns or label:
+        scores = evaluate_files(labeller, find_inputs(paths, labeller.spec, reading), inputs)
+    elif reading.model_dump(exclude_none=True):
         raise UserError(
             "--units, --columns and --label apply to PATH. The val split is read as it was built."
         )
     elif info := load_run_info(run):
-        dataset = Dataset.from_dict(info.dataset)
-        files, areas = dataset.files("val"), dataset.areas
+        scores = _score_val_split(labeller, info.dataset, inputs)
     else:
         raise FileError(run, "knows no val split, as only a run folder does. Name the files to score.")
 
-    inputs = InputOptions(scenes, tuple(without or ()), any_spacing)
-    scores = evaluate_files(LocalLabeller(model), files, inputs, areas)
     print_scores(scores)
     if json_file:
         with atomic_path(json_file) as path:
@@ -57,21 +60,22 @@ def evaluate(
         write_report(scores, report)
 
 
-def print_scores(scores: dict[str, Any]) -> None:
-    from tfpointseg.cli.tables import print_table
+def _score_val_split(
+    labeller: "WindowLabeller", stored: dict[str, Any], inputs: "InputOptions"
+) -> dict[str, Any]:
+    from tfpointseg.datasets import Dataset
+    from tfpointseg.inference.evaluation import evaluate_files
 
-    print_table(
-        ["class", "IoU", "points"],
-        (
-            [name, "-" if iou is None else f"{iou:.3f}", f"{scores['support'][name]:,}"]
-            for name, iou in scores["iou"].items()
-        ),
-    )
-    line = f"mIoU {scores['miou']:.4f}, overall accuracy {scores['overall_accuracy']:.4f}"
-    if "voxel_accuracy" in scores:
-        line += f", voxel accuracy {scores['voxel_accuracy']:.4f}"
-    typer.echo(f"{line}, on {scores['points']:,} points")
-    if scores.get("points_without_position"):
-        typer.echo(
-            f"{scores['points_without_position']:,} labelled points have no position and are not scored"
-        )
+    if not any("://" in address for address in stored["splits"].get("val", ())):
+        dataset = Dataset.from_dict(stored)
+        return evaluate_files(labeller, dataset.files("val"), inputs, dataset.areas)
+
+    from tfpointseg.pipelines.locating import fetch_val_split
+    from tfpointseg.pipelines.mirror import mirrored
+
+    with mirrored() as mirror:
+        dataset = fetch_val_split(mirror, stored)
+        scores = evaluate_files(labeller, dataset.files("val"), inputs, dataset.areas)
+    for scene in scores["scenes"]:
+        scene["path"] = mirror.restore(scene["path"])
+    return scores

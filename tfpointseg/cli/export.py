@@ -8,7 +8,10 @@ from tfpointseg.cli import options
 
 def export(
     run: options.Run,
-    output: Annotated[Path, typer.Option(help="The model's base path. Each export adds a version to it.")],
+    output: Annotated[
+        Path,
+        typer.Option(callback=options.local, help="The model's base path. Each export adds a version to it."),
+    ],
     native_ops: Annotated[
         bool,
         typer.Option(

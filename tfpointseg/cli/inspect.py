@@ -6,23 +6,25 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from tfpointseg.cli import options
+from tfpointseg.cli.groups import option_groups
 from tfpointseg.errors import UserError
 
 if TYPE_CHECKING:
     from tfpointseg.datasets.inspection import FileSummary, Inspection
-    from tfpointseg.io import FileInfo
+    from tfpointseg.io import FileInfo, ReadOptions
 
 _MIXED_SPACING_RATIO = 4
 
 
+@option_groups(reading=options.reading)
 def inspect(
     paths: Annotated[list[Path], typer.Argument(help="Point cloud files or folders.")],
     write_config: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Write a dataset YAML for these files.")
+        Path | None,
+        typer.Option(metavar="FILE", callback=options.local, help="Write a dataset YAML for these files."),
     ] = None,
-    units: options.Units = None,
-    columns: options.Columns = None,
-    label: options.Label = None,
+    *,
+    reading: "ReadOptions",
 ) -> None:
     """Report what point clouds hold, and draft a dataset file for them."""
     from tfpointseg.datasets import find_files
@@ -32,7 +34,7 @@ def inspect(
 
     if write_config:
         check_free(write_config)
-    files = find_files(paths, reading=options.read_options(units, columns, label))
+    files = find_files(paths, reading=reading)
     with progress_bar("Reading", len(files)) as update:
         inspection = inspect_files(files, lambda file: update(advance=1, note=file.path.name))
 

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from tfpointseg.cli.build import BEAM_SETTINGS, build
+from tfpointseg.cli.build import build
 from tfpointseg.cli.combine import combine
 from tfpointseg.cli.demo import demo
 from tfpointseg.cli.doctor import doctor
@@ -13,6 +13,7 @@ from tfpointseg.cli.download import download
 from tfpointseg.cli.evaluate import evaluate
 from tfpointseg.cli.export import export
 from tfpointseg.cli.inspect import inspect
+from tfpointseg.cli.options import BEAM_SETTINGS
 from tfpointseg.cli.predict import predict
 from tfpointseg.cli.predict_beam import predict_beam
 from tfpointseg.cli.train import train
@@ -30,7 +31,6 @@ app.command()(inspect)
 app.command(context_settings=BEAM_SETTINGS)(build)
 for command in (train, evaluate, combine, predict, export, view, download, demo, doctor):
     app.command()(command)
-app.command()(inspect)
 app.command(context_settings=BEAM_SETTINGS)(predict_beam)
 
 

@@ -1,39 +1,88 @@
-"""Arguments that several commands share."""
+"""Arguments that several commands share. The functions with options as parameters go to `option_groups`."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 if TYPE_CHECKING:
+    from tfpointseg.inference.prediction import OutputOptions
+    from tfpointseg.inference.survey import InputOptions
     from tfpointseg.io import ReadOptions
+
+# Lets a command hand the options that it does not know to Beam.
+BEAM_SETTINGS = {"allow_extra_args": True, "ignore_unknown_options": True}
 
 Run = Annotated[
     str,
     typer.Argument(metavar="RUN", help="A run folder, a .keras file, or `airborne` for the bundled model."),
 ]
-Units = Annotated[
-    Literal["m", "ft", "us-ft", "cm", "mm"] | None,
-    typer.Option(help="The coordinates' unit, in place of the CRS's."),
-]
-Columns = Annotated[
-    str | None, typer.Option(metavar="x,y,z,...", help="The columns of text files without a header.")
-]
-Label = Annotated[str | None, typer.Option(metavar="FIELD", help="The field that holds the class.")]
-Scenes = Annotated[
-    Literal["auto", "survey", "separate"] | None,
-    typer.Option(help="Whether neighbouring files lend each other context."),
-]
-Without = Annotated[
-    list[str] | None,
-    typer.Option(metavar="FEATURE", help="Treat a feature, `colour` or `returns` as missing. Repeatable."),
-]
-AnySpacing = Annotated[
-    bool, typer.Option("--any-spacing", help="Accept a point spacing far from the training data's.")
+Overwrite = Annotated[
+    bool, typer.Option("--overwrite", help="Replace what the output folder holds, finished or not.")
 ]
 
 
-def read_options(units: str | None, columns: str | None, label: str | None) -> "ReadOptions":
+def reading(
+    units: Annotated[
+        Literal["m", "ft", "us-ft", "cm", "mm"] | None,
+        typer.Option(help="The coordinates' unit, in place of the CRS's."),
+    ] = None,
+    columns: Annotated[
+        str | None, typer.Option(metavar="x,y,z,...", help="The columns of text files without a header.")
+    ] = None,
+    label: Annotated[
+        str | None, typer.Option(metavar="FIELD", help="The field that holds the class.")
+    ] = None,
+) -> "ReadOptions":
     from tfpointseg.io import ReadOptions
 
     names = tuple(name.strip() for name in columns.split(",")) if columns else None
-    return ReadOptions.model_validate({"units": units, "columns": names, "label": label})
+    return ReadOptions(units=units, columns=names, label=label)
+
+
+def inputs(
+    scenes: Annotated[
+        Literal["auto", "survey", "separate"] | None,
+        typer.Option(help="Whether neighbouring files lend each other context."),
+    ] = None,
+    without: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="FEATURE", help="Treat a feature, `colour` or `returns` as missing. Repeatable."
+        ),
+    ] = None,
+    any_spacing: Annotated[
+        bool, typer.Option("--any-spacing", help="Accept a point spacing far from the training data's.")
+    ] = False,
+) -> "InputOptions":
+    from tfpointseg.inference.survey import InputOptions
+
+    return InputOptions(scenes, tuple(without or ()), any_spacing)
+
+
+def copies(
+    confidence: Annotated[bool, typer.Option("--confidence", help="Add a confidence field.")] = False,
+    keep: Annotated[
+        list[int] | None, typer.Option(metavar="CODE", help="Points with this code keep it. Repeatable.")
+    ] = None,
+) -> "OutputOptions":
+    from tfpointseg.inference.prediction import OutputOptions
+
+    return OutputOptions(confidence, tuple(sorted(keep or ())))
+
+
+def local(path: Path | None) -> Path | None:
+    """The callback of a path to write to, which must not be an address."""
+    from tfpointseg.datasets.finding import check_local
+
+    if path:
+        check_local(path)
+    return path
+
+
+def for_beam(context: typer.Context, arguments: list[str]) -> list[str]:
+    """Checks the options left for Beam, among which may be a misspelling of the command's own."""
+    from tfpointseg.pipelines import beam_options
+
+    beam_options.check(arguments, [name for parameter in context.command.params for name in parameter.opts])
+    return arguments

@@ -1,13 +1,18 @@
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from tfpointseg.cli import options
-from tfpointseg.cli.build import beam_arguments
-from tfpointseg.cli.predict import report_summary
+from tfpointseg.cli.groups import option_groups
 from tfpointseg.errors import UserError
 
+if TYPE_CHECKING:
+    from tfpointseg.inference.prediction import OutputOptions
+    from tfpointseg.inference.survey import InputOptions
+    from tfpointseg.io import ReadOptions
 
+
+@option_groups(copies=options.copies, reading=options.reading, inputs=options.inputs)
 def predict_beam(
     context: typer.Context,
     run: options.Run,
@@ -18,15 +23,11 @@ def predict_beam(
         ),
     ],
     output: Annotated[str, typer.Option(help="The folder for the labelled copies.")],
-    confidence: Annotated[bool, typer.Option("--confidence", help="As in predict.")] = False,
-    keep: Annotated[list[int] | None, typer.Option(metavar="CODE", help="As in predict.")] = None,
-    overwrite: Annotated[bool, typer.Option("--overwrite", help="As in predict.")] = False,
-    units: options.Units = None,
-    columns: options.Columns = None,
-    label: options.Label = None,
-    scenes: options.Scenes = None,
-    without: options.Without = None,
-    any_spacing: options.AnySpacing = False,
+    *,
+    copies: "OutputOptions",
+    overwrite: options.Overwrite = False,
+    reading: "ReadOptions",
+    inputs: "InputOptions",
 ) -> None:
     """Like predict, on a cluster or in a bucket, through Apache Beam.
 
@@ -35,10 +36,9 @@ def predict_beam(
     first_option = next((at for at, word in enumerate(arguments) if word.startswith("-")), len(arguments))
     if run.startswith("-") or not first_option:
         raise UserError("Give RUN and the files to label before any Beam option.")
-    for_beam = beam_arguments(context, arguments[first_option:])
+    for_beam = options.for_beam(context, arguments[first_option:])
 
-    from tfpointseg.inference.prediction import OutputOptions
-    from tfpointseg.inference.survey import InputOptions
+    from tfpointseg.cli.reports import report_summary
     from tfpointseg.pipelines.predict import predict_with_beam
 
     summary, spec = predict_with_beam(
@@ -46,9 +46,9 @@ def predict_beam(
         arguments[:first_option],
         output,
         for_beam,
-        reading=options.read_options(units, columns, label),
-        inputs=InputOptions(scenes, tuple(without or ()), any_spacing),
-        options=OutputOptions(confidence, tuple(sorted(keep or ()))),
+        reading=reading,
+        inputs=inputs,
+        options=copies,
         overwrite=overwrite,
     )
     report_summary(summary, spec, output)

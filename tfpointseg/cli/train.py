@@ -3,10 +3,15 @@ from typing import Annotated, Literal
 
 import typer
 
+from tfpointseg.cli import options
+
 
 def train(
     records: Annotated[str, typer.Option(help="A folder that `build` wrote.")],
-    output: Annotated[Path, typer.Option(help="The run folder to write, or an unfinished one to resume.")],
+    output: Annotated[
+        Path,
+        typer.Option(callback=options.local, help="The run folder to write, or an unfinished one to resume."),
+    ],
     model: Annotated[str | None, typer.Option(help="The network. [default: gridnet]")] = None,
     preset: Annotated[str | None, typer.Option(help="Its size. [default: small]")] = None,
     epochs: Annotated[

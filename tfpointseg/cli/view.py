@@ -1,14 +1,22 @@
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from tfpointseg.cli import options
+from tfpointseg.cli.groups import option_groups
+
+if TYPE_CHECKING:
+    from tfpointseg.io import ReadOptions
 
 
+@option_groups(reading=options.reading)
 def view(
     file: Annotated[Path, typer.Argument(help="A point cloud, usually one that `predict` wrote.")],
-    output: Annotated[Path, typer.Option(help="A .png picture or a self-contained .html page in 3D.")],
+    output: Annotated[
+        Path,
+        typer.Option(callback=options.local, help="A .png picture or a self-contained .html page in 3D."),
+    ],
     truth: Annotated[
         Path | None, typer.Option(metavar="FILE", help="The same points with their true classes.")
     ] = None,
@@ -24,9 +32,8 @@ def view(
         typer.Option(metavar="CLASS", help="Leave a class out. Repeatable. [default: ceiling]"),
     ] = None,
     title: Annotated[str | None, typer.Option(help="[default: the file's name]")] = None,
-    units: options.Units = None,
-    columns: options.Columns = None,
-    label: options.Label = None,
+    *,
+    reading: "ReadOptions",
 ) -> None:
     """Draw a point cloud by class, error, confidence or height."""
     from tfpointseg.datasets import load_schema
@@ -37,7 +44,7 @@ def view(
         file,
         truth=truth,
         schema=load_schema(dataset) if dataset else None,
-        reading=options.read_options(units, columns, label),
+        reading=reading,
         colour_by=colour_by,
         hide=hide or None,
         title=title,

@@ -1,9 +1,13 @@
 """A train/val split by area, for datasets of one file or a few."""
 
+from collections.abc import Iterable
 from typing import Self
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, FiniteFloat, model_validator
+
+from tfpointseg.errors import UserError
+from tfpointseg.io import PointFile
 
 Rectangle = tuple[FiniteFloat, FiniteFloat, FiniteFloat, FiniteFloat]
 
@@ -25,6 +29,12 @@ class AreaSplit(BaseModel):
             if rectangle[0] >= rectangle[2] or rectangle[1] >= rectangle[3]:
                 raise ValueError(f"area {list(rectangle)} is empty; write it as [x min, y min, x max, y max]")
         return self
+
+    def val_files(self, files: Iterable[PointFile]) -> list[PointFile]:
+        """Those of `files` that may hold `val` points, which must be some."""
+        if reaching := [file for file in files if self.reaches(file.info.bounds)]:
+            return reaching
+        raise UserError("No file reaches into `val_areas`. Give them in the files' coordinates, in metres.")
 
     def reaches(self, bounds: np.ndarray | None) -> bool:
         """Whether a file with these `[2, 3]` bounds may hold `val` points."""

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
 from pydantic import TypeAdapter
 
 from tfpointseg.datasets.areas import AreaSplit
@@ -33,7 +32,7 @@ class Dataset:
     benchmark: str | None = None
 
     def files(self, split: str) -> list[PointFile]:
-        """The files of a split. Pass their points through `selects`."""
+        """The files of a split. Where there are `areas`, those tell which of their points belong to it."""
         if split not in self.splits:
             raise UserError(
                 f"Dataset '{self.schema.name}' has no {split} split, only {' and '.join(self.splits)}. "
@@ -41,18 +40,9 @@ class Dataset:
             )
         files = [open_scene(path, self.schema.reading) for path in self.splits[split]]
         if self.areas and split == "val":
-            files = [file for file in files if self.areas.reaches(file.info.bounds)]
-            if not files:
-                raise UserError(
-                    f"No file of dataset '{self.schema.name}' reaches into `val_areas`. "
-                    "Give them in the files' coordinates, converted to metres."
-                )
+            files = self.areas.val_files(files)
         narrow = BENCHMARKS[self.benchmark].narrow if self.benchmark else None
         return [narrow(file, split) for file in files] if narrow else files
-
-    def selects(self, split: str, xyz: np.ndarray) -> np.ndarray | None:
-        """bool `[n]`: which points of one of the split's files belong to it; None if all do."""
-        return self.areas.selects(split, xyz) if self.areas else None
 
     def to_dict(self) -> dict:
         """Plain data for JSON."""

@@ -3,6 +3,7 @@
 import glob
 import logging
 import os
+import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 
@@ -20,6 +21,16 @@ _SCENE_FILES = [layout.scene_file for layout in LAYOUTS.values() if layout.scene
 def absolute(path: Path | str) -> Path:
     """Unlike `Path.resolve`, keeps the names of links, which outputs are named after."""
     return Path(os.path.normpath(Path(path).expanduser().absolute()))
+
+
+def check_local(path: Path | str) -> None:
+    """Refuses an address, which as a `Path` would quietly name a folder such as `./gs:/bucket`."""
+    if address := re.fullmatch(r"([a-z][a-z0-9+.-]+):/+(.*)", os.fspath(path)):
+        raise FileError(
+            f"{address[1]}://{address[2]}",
+            "is an address, but a path on this machine is needed here. Use a local copy, or label files "
+            "in a bucket with `predict-beam`.",
+        )
 
 
 def scene_reader(path: Path) -> type[SceneFile] | None:
@@ -105,7 +116,9 @@ def find_files(
         options = options.model_copy(update=reading.model_dump(exclude_defaults=True))
     extensions = schema.extensions if schema else ()
     found: list[Path] = []
-    for path in map(absolute, paths):
+    for given in paths:
+        check_local(given)
+        path = absolute(given)
         if not path.exists():
             raise FileError(path, "does not exist. Check the path.")
         scans = scans_at(path, extensions)

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from tfpointseg.datasets.layouts import npm3d
-from tfpointseg.datasets.layouts.base import SceneFile
+from tfpointseg.datasets.layouts import is_whole_scene
 from tfpointseg.datasets.schema import SceneMode
 from tfpointseg.errors import FileError
 from tfpointseg.io import PointFile
+from tfpointseg.progress import progress_bar
 
 if TYPE_CHECKING:
     import pyproj
@@ -25,26 +25,30 @@ def group_into_scenes(files: Sequence[PointFile], mode: SceneMode = "auto") -> l
 
     `survey` joins all files of a CRS and `separate` none. `auto` joins those whose footprints barely overlap;
     files that do overlap others, as repeat flights do, get a second chance with the rest of their folder.
-    An empty or unreadable file stays alone, to fail when it is read.
+    An empty or unreadable file stays alone, to fail when it is read. `auto` reads `files_in_doubt`.
     """
     files = sorted(files, key=lambda file: file.path)
-    groups: list[list[PointFile]] = []
-    placed = []
-    for file in files:
-        if mode == "separate" or (mode == "auto" and _is_whole_scene(file)) or not _has_footprint(file):
-            groups.append([file])
-        else:
-            placed.append(file)
-    for survey in group_by_crs(placed):
-        groups += [survey] if mode == "survey" else _split_overlapping(survey)
+    surveys = _surveys(files, mode)
+    groups = surveys if mode == "survey" else [it for survey in surveys for it in _split_overlapping(survey)]
+    placed = {file for survey in surveys for file in survey}
+    groups += [[file] for file in files if file not in placed]
     return sorted((group for group in groups if group), key=lambda group: group[0].path)
 
 
-def _is_whole_scene(file: PointFile) -> bool:
-    return isinstance(file, SceneFile) or file.path.name in npm3d.SCAN_NAMES
+def files_in_doubt(files: Sequence[PointFile], mode: SceneMode = "auto") -> list[PointFile]:
+    """The files whose `footprint` decides their scene: their bounds overlap, perhaps only through strays."""
+    return [file for survey in _surveys(files, mode) for file in _clashing(survey)] if mode == "auto" else []
 
 
-def _has_footprint(file: PointFile) -> bool:
+def _surveys(files: Sequence[PointFile], mode: SceneMode) -> list[list[PointFile]]:
+    if mode == "separate":
+        return []
+    return group_by_crs(
+        [it for it in files if (mode == "survey" or not is_whole_scene(it)) and _has_bounds(it)]
+    )
+
+
+def _has_bounds(file: PointFile) -> bool:
     try:
         return file.info.bounds is not None
     except FileError:
@@ -68,42 +72,67 @@ def group_by_crs(files: Sequence[PointFile]) -> list[list[PointFile]]:
     return list(groups.values())
 
 
+def horizontal_box(file: PointFile, in_doubt: bool = False) -> np.ndarray:
+    """`[2, 2]`: the file's bounds or, if it is in doubt, its footprint. NaN if it has no position."""
+    if in_doubt and file.footprint is not None:
+        return file.footprint
+    return np.full((2, 2), np.nan) if file.info.bounds is None else file.info.bounds[:, :2]
+
+
+def _clashing(files: list[PointFile]) -> list[PointFile]:
+    clashes = _Boxes([horizontal_box(file) for file in files]).clashes()
+    return [file for file, count in zip(files, clashes, strict=True) if count]
+
+
 def _split_overlapping(files: list[PointFile]) -> list[list[PointFile]]:
-    together, overlapping = _set_overlapping_aside(files)
+    boxes = {file: horizontal_box(file) for file in files}
+    if not (in_doubt := _clashing(files)):
+        return [files]
+    with progress_bar("Placing overlapping files", len(in_doubt)) as update:
+        for file in in_doubt:
+            boxes[file] = horizontal_box(file, in_doubt=True)
+            update(advance=1)
+
+    together, overlapping = _set_overlapping_aside(files, boxes)
     groups = [together]
     folders = defaultdict(list)
     for file in overlapping:
         folders[file.path.parent].append(file)
     for folder in folders.values():
-        together, alone = _set_overlapping_aside(folder)
+        together, alone = _set_overlapping_aside(folder, boxes)
         groups += [together, *([file] for file in alone)]
     return groups
 
 
-class Footprints:
-    """The horizontal bounding boxes of files that have one."""
+class _Boxes:
+    """Horizontal boxes, each given as its lowest and highest corner."""
 
-    def __init__(self, files: Sequence[PointFile]) -> None:
-        boxes = np.array([file.info.bounds for file in files], np.float64)
-        self.low, self.high = boxes[:, 0, :2].T.copy(), boxes[:, 1, :2].T.copy()
+    def __init__(self, boxes: Sequence[np.ndarray]) -> None:
+        self.low, self.high = np.transpose(boxes, (1, 2, 0)).copy()
         self.areas = (self.high - self.low).prod(axis=0)
 
+    def clashes(self) -> np.ndarray:
+        """How many others each box overlaps."""
+        return np.array([len(self.overlapping(index)) for index in range(len(self.areas))])
+
     def overlapping(self, index: int) -> np.ndarray:
-        """The other files that share more than a strip with this one."""
+        """The other boxes that share more than a strip with this one."""
         low, high = np.maximum(self.low, self.low[:, [index]]), np.minimum(self.high, self.high[:, [index]])
         shared = (high - low).clip(min=0).prod(axis=0)
         shared[index] = 0
         return np.flatnonzero(shared > _LARGEST_SHARED_FRACTION * np.minimum(self.areas, self.areas[index]))
 
 
-def _set_overlapping_aside(files: list[PointFile]) -> tuple[list[PointFile], list[PointFile]]:
+def _set_overlapping_aside(
+    files: list[PointFile], boxes: dict[PointFile, np.ndarray]
+) -> tuple[list[PointFile], list[PointFile]]:
     """Of two files that overlap, the one that overlaps more others goes.
 
-    So a tile whose box is blown up by a stray point does not break up the survey. On a tie both go, unless
+    So one coarse scan of the whole site does not break up the survey. On a tie both go, unless
     one is a mere fragment of the other.
     """
-    footprints = Footprints(files)
-    clashes = np.array([len(footprints.overlapping(index)) for index in range(len(files))])
+    footprints = _Boxes([boxes[file] for file in files])
+    clashes = footprints.clashes()
     together: list[PointFile] = []
     aside: list[PointFile] = []
     for index, file in enumerate(files):

@@ -16,6 +16,7 @@ from tfpointseg.inference.scene import Prediction
 from tfpointseg.inference.survey import InputOptions, Survey
 from tfpointseg.inference.window_labeller import UNLABELLED, WindowLabeller
 from tfpointseg.io import Labels, PointFile, ReadOptions
+from tfpointseg.io.receipts import Receipt
 
 
 @dataclass(frozen=True)
@@ -81,7 +82,7 @@ def predict_files(
 
     def plan(file: PointFile) -> None:
         made_from = outputs.fingerprint(settings, survey.lenders(file))
-        receipt = outputs.Receipt(output, targets[file])
+        receipt = Receipt(output, targets[file])
         if not overwrite:
             if receipt.is_current(made_from):
                 summary.skipped.append(targets[file])
@@ -92,7 +93,7 @@ def predict_files(
 
     def write(file: PointFile, predictions: Iterator[Prediction]) -> None:
         counts = PredictionSummary(written=[targets[file]])
-        with outputs.Receipt(output, targets[file]).writing(pending[file]):
+        with Receipt(output, targets[file]).writing(pending[file], file.unnamed_columns(options.confidence)):
             labels = final_labels(file, predictions, spec, options.keep, counts)
             file.write_labelled(targets[file], labels, confidence=options.confidence)
         summary.add(counts)

@@ -8,7 +8,7 @@ from typing import Protocol
 
 import numpy as np
 
-from tfpointseg.datasets import group_into_scenes
+from tfpointseg.datasets.scenes import files_in_doubt, group_into_scenes, horizontal_box
 from tfpointseg.datasets.schema import SceneMode
 from tfpointseg.errors import FileError
 from tfpointseg.inference import input_checks
@@ -69,8 +69,13 @@ class Survey:
         input_checks.report_absent(self._absent.values())
 
         grid = labeller.window.grid(labeller.spec.voxel_size)
-        groups = group_into_scenes(self.files, options.scenes or labeller.spec.scenes)
-        self._groups = [_Group(group, grid) for group in groups]
+        mode = options.scenes or labeller.spec.scenes
+        # Strays must not make a file wait for, or read, the whole survey.
+        in_doubt = set(files_in_doubt(self.files, mode))
+        self._groups = [
+            _Group(group, np.array([horizontal_box(file, file in in_doubt) for file in group]), grid)
+            for group in group_into_scenes(self.files, mode)
+        ]
         self._group_of = {file: group for group in self._groups for file in group.files}
 
     def attempt(self, file: PointFile, action: Callable[[PointFile], object]) -> bool:
@@ -135,10 +140,8 @@ class Survey:
 class _Group:
     """Files that lend each other context, ordered along the survey's longer side."""
 
-    def __init__(self, files: list[PointFile], grid: TileGrid) -> None:
-        nowhere = np.full((2, 3), np.nan)
-        bounds = np.array([nowhere if file.info.bounds is None else file.info.bounds for file in files])
-        corners = np.nan_to_num(bounds[:, 0, :2])
+    def __init__(self, files: list[PointFile], bounds: np.ndarray, grid: TileGrid) -> None:
+        corners = np.nan_to_num(bounds[:, 0])
         across, along = np.argsort(np.ptp(corners, axis=0))
         order = np.lexsort((corners[:, across], corners[:, along]))
         self.files = [files[number] for number in order]

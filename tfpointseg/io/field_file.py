@@ -162,21 +162,23 @@ class FieldFile(PointFile):
         """Every name in use, numeric or not."""
         return self.dtypes
 
-    def write_labelled(
-        self, output: Path, labels: Iterator[Labels], size: int = CHUNK_SIZE, confidence: bool = False
-    ) -> None:
-        edit = Edit(
+    def edit(self, confidence: bool) -> Edit:
+        return Edit(
             label=self.fields.label or unused_name(self.options.label or "class", self.field_names()),
             label_is_new=self.fields.label is None,
             confidence=unused_name("confidence", self.field_names()) if confidence else None,
         )
+
+    def write_labelled(
+        self, output: Path, labels: Iterator[Labels], size: int = CHUNK_SIZE, confidence: bool = False
+    ) -> None:
         if output.exists() and output.samefile(self.path):
             raise FileError(
                 self.path, "would be overwritten by its labelled copy. Choose another output folder."
             )
         queue = LabelQueue(labels, self.check_codes)
         with atomic_path(output) as partial:
-            self.write_copy(partial, edit, queue)
+            self.write_copy(partial, self.edit(confidence), queue)
             queue.finish()
 
     def _codes(self, values: np.ndarray) -> np.ndarray:

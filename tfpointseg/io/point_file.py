@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from tfpointseg.errors import FileError
+from tfpointseg.io.footprint import measure_footprint
 from tfpointseg.io.options import ReadOptions
 
 if TYPE_CHECKING:
@@ -96,6 +98,18 @@ class PointFile(ABC):
         """The file's outline. Raises `FileError` if the file is damaged or in degrees."""
         return self.read_info()
 
+    @cached_property
+    def footprint(self) -> np.ndarray | None:
+        """The horizontal `[2, 2]` part of `info.bounds` without far strays, for which the file is read.
+
+        None for a faulty file, which fails again when it is read for its points.
+        """
+        try:
+            box = measure_footprint(chunk.xyz for chunk in self.chunks())
+        except FileError:
+            return None
+        return None if box is None or self.info.bounds is None else box.clip(*self.info.bounds[:, :2])
+
     @abstractmethod
     def read_info(self) -> FileInfo:
         """Works out `info`, which caches it."""
@@ -110,6 +124,10 @@ class PointFile(ABC):
 
     def check_codes(self, codes: Iterable[int]) -> None:  # noqa: B027
         """Raises `FileError` if the labelled copy cannot hold one of `codes`."""
+
+    def unnamed_columns(self, confidence: bool) -> tuple[str, ...]:
+        """The columns of the labelled copy, if it has no header to name them."""
+        return ()
 
     def output_name(self, relative: Path) -> Path:
         """Where the labelled copy goes below the output folder, given this file's path below the inputs'."""

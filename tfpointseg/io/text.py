@@ -44,6 +44,9 @@ class TextFile(RowFile):
     def field_names(self) -> Iterable[str]:
         return self.rows.names
 
+    def unnamed_columns(self, confidence: bool) -> tuple[str, ...]:
+        return () if self.has_header else (*self.rows.names, *self.edit(confidence).added)
+
     def write_header(self, output: BinaryIO, added: dict[str, np.dtype]) -> None:
         delimiter = self.rows.delimiter
         for index, line in enumerate(self._layout.preamble):

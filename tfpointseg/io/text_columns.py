@@ -7,6 +7,7 @@ import numpy as np
 from tfpointseg.errors import FileError
 from tfpointseg.io.fields import AXES, COLOURS, Fields, role_of
 from tfpointseg.io.options import ReadOptions
+from tfpointseg.io.receipts import recorded_columns
 
 NAMING_ADVICE = (
     " Name the columns with `columns: [x, y, z, ...]` in the dataset file or `--columns x,y,z,...`;"
@@ -25,7 +26,7 @@ def name_columns(
     width = sample.shape[1]
     declared = options.columns
     names = _declared(declared, sample, options.label) if declared else None
-    names = names or _evident(path, sample, is_pts)
+    names = names or _recorded(path, width) or _evident(path, sample, is_pts)
     if names:
         return names
     if declared:
@@ -52,6 +53,11 @@ def _declared(columns: tuple[str, ...], sample: np.ndarray, label: str | None) -
     if spare == 1 and ((last >= 0) & (last <= 1)).all() and (last % 1).any():
         return (*columns, "")  # The confidence of a labelled copy.
     return None
+
+
+def _recorded(path: Path, width: int) -> tuple[str, ...] | None:
+    columns = recorded_columns(path)
+    return columns if len(columns) == width else None
 
 
 def _evident(path: Path, sample: np.ndarray, is_pts: bool) -> tuple[str, ...] | None:

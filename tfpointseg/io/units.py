@@ -63,7 +63,7 @@ class Frame:
 def report_assumed_metres(files: Iterable[PointFile]) -> None:
     if assumed := {file.path for file in files if not file.info.units_known}:
         logger.info(
-            "%d of the files name no CRS or unit: assuming metres (see `units`, --units).", len(assumed)
+            "%d of the files name no CRS or unit: assuming metres (see --units or `units:`).", len(assumed)
         )
 
 

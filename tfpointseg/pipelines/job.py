@@ -13,6 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
+from unittest import mock
 
 import apache_beam as beam
 from apache_beam.io.filesystems import FileSystems
@@ -73,8 +74,12 @@ class Job:
     def pipeline(self, title: str, total: int) -> Iterator[beam.Pipeline]:
         """Runs the pipeline that the block builds, under a bar that `advance` fills up to `total`."""
         options = PipelineOptions(self.beam_arguments)
-        # Other runners log links and states that are worth seeing.
-        with silenced("apache_beam", is_local(self.beam_arguments)):
+        with (
+            # Other runners log links and states that are worth seeing.
+            silenced("apache_beam", is_local(self.beam_arguments)),
+            # Under IPython this hook starts Interactive Beam, which needs pandas and scripts from the web.
+            mock.patch("apache_beam.pipeline.alter_label_if_ipython", create=True),
+        ):
             pipeline = beam.Pipeline(options=options)
             yield pipeline
             with self._watched(title, total):
@@ -142,9 +147,8 @@ class _Step(beam.DoFn):
         self.function = function
 
     def setup(self) -> None:
-        if storage.is_remote(
-            self.job.folder
-        ):  # Not every runner tells its workers' file systems the options.
+        # Not every runner tells its workers' file systems the options.
+        if storage.is_remote(self.job.folder):
             FileSystems.set_options(PipelineOptions(self.job.beam_arguments))
 
     def process(self, element: Any) -> Iterable[Any]:

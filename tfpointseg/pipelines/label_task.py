@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from tfpointseg.errors import FileError
-from tfpointseg.inference import outputs
 from tfpointseg.inference.prediction import OutputOptions, PredictionSummary, final_labels
 from tfpointseg.inference.scene import Prediction
 from tfpointseg.inference.survey import InputOptions, Survey
 from tfpointseg.inference.window_labeller import LocalLabeller
 from tfpointseg.io import PointFile
+from tfpointseg.io.receipts import Receipt
 from tfpointseg.pipelines.job import Job
 from tfpointseg.pipelines.mirror import Mirror, Parcel, mirrored
 from tfpointseg.training.runs import MODEL_NAME, load_model
@@ -42,10 +42,10 @@ class Worker:
             labeller = _load_labeller(self.job.path(MODEL_NAME))
         spec, file, target = labeller.spec, mirror.unpack(task.file), mirror.path(task.target)
         file.check_codes([*spec.output_codes.tolist(), spec.unlabelled_code])
-        receipt, counts = outputs.Receipt(mirror.path(self.output), target), PredictionSummary()
+        receipt, counts = Receipt(mirror.path(self.output), target), PredictionSummary()
 
         def write(file: PointFile, predictions: Iterator[Prediction]) -> None:
-            with receipt.writing(task.made_from):
+            with receipt.writing(task.made_from, file.unnamed_columns(self.options.confidence)):
                 mirror.send(receipt.path, self.job.folder)
                 labels = final_labels(file, predictions, spec, self.options.keep, counts)
                 file.write_labelled(target, labels, confidence=self.options.confidence)

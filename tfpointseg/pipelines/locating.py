@@ -2,15 +2,18 @@
 
 import posixpath
 from pathlib import Path
+from typing import Any
 
 import yaml
 from apache_beam.io.filesystems import FileSystems
 
 from tfpointseg.datasets import BENCHMARKS, Dataset, load_dataset
 from tfpointseg.datasets.dataset_file import read_dataset_file
+from tfpointseg.datasets.finding import open_scene
 from tfpointseg.errors import UserError
 from tfpointseg.pipelines import storage
 from tfpointseg.pipelines.mirror import Mirror
+from tfpointseg.progress import progress_bar
 
 # The files that benchmarks read to tell their splits apart.
 _SPLIT_LISTS = ("scannetv2_*.txt", "room_filelist.txt", "ply_data_all_*.h5")
@@ -20,9 +23,8 @@ def locate_dataset(mirror: Mirror, name_or_yaml: str, input_folder: str | None) 
     """`load_dataset` for addresses. Remote scans become placeholders in `mirror`."""
     base = mirror.path(input_folder) if input_folder else None
     if name_or_yaml.lower() in BENCHMARKS:
-        for path in mirror.add(storage.resolve(input_folder) + "/") if input_folder else ():
-            if path.parent == base and any(map(path.match, _SPLIT_LISTS)):
-                mirror.fetch(mirror.restore(path))
+        if input_folder:
+            _fetch_split_lists(mirror, base, mirror.add(storage.resolve(input_folder) + "/"))
         return load_dataset(name_or_yaml, base)
 
     address = storage.resolve(name_or_yaml)
@@ -32,6 +34,35 @@ def locate_dataset(mirror: Mirror, name_or_yaml: str, input_folder: str | None) 
     if not path.is_file():
         return load_dataset(name_or_yaml)  # It says what else the name could be.
     return _load_file(mirror, path, base or path.parent)
+
+
+def fetch_val_split(mirror: Mirror, stored: dict[str, Any]) -> Dataset:
+    """A `Dataset.to_dict()` whose splits hold addresses, with local copies of what `val` reads."""
+    splits = {split: list(map(mirror.path, addresses)) for split, addresses in stored["splits"].items()}
+    dataset = Dataset.from_dict(stored | {"splits": splits})
+    paths = dataset.splits.get("val", [])
+    for folder in {path.parent for path in paths}:
+        mirror.add_scans(mirror.restore(folder) + "/")
+        if dataset.benchmark:
+            _fetch_split_lists(mirror, folder, list(folder.glob("*")))
+
+    def fetch(path: Path) -> bool:
+        file = mirror.unpack(mirror.pack(open_scene(path, dataset.schema.reading)))
+        wanted = not dataset.areas or dataset.areas.reaches(file.info.bounds)
+        for member in () if wanted else file.members:
+            mirror.discard(member)
+        update(advance=1)
+        return wanted
+
+    with progress_bar("Fetching", len(paths)) as update:
+        paths[:] = filter(fetch, paths)
+    return dataset
+
+
+def _fetch_split_lists(mirror: Mirror, root: Path | None, paths: list[Path]) -> None:
+    for path in paths:
+        if path.parent == root and any(map(path.match, _SPLIT_LISTS)):
+            mirror.fetch(mirror.restore(path))
 
 
 def _load_file(mirror: Mirror, path: Path, base: Path) -> Dataset:

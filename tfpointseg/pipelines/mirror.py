@@ -86,6 +86,11 @@ class Mirror:
             storage.download(address, path)
         return path
 
+    def discard(self, path: Path) -> None:
+        """Frees the room that a stand-in takes."""
+        if path.is_relative_to(self.root):
+            path.unlink()
+
     def send(self, path: Path, scratch: str) -> None:
         """Atomically replaces the remote file by its stand-in, which then takes the remote file's time."""
         address = self.restore(path)

@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from tfpointseg.datasets.scenes import files_in_doubt
+from tfpointseg.datasets.schema import SceneMode
 from tfpointseg.errors import FileError
 from tfpointseg.io import FileInfo, PointFile
 from tfpointseg.io.units import report_assumed_metres
@@ -35,6 +37,19 @@ def outline_files(
             findings[file] = result["finding"]
     report_assumed_metres(findings)
     return findings, failures
+
+
+def measure_footprints(job: Job, mirror: Mirror, files: Sequence[PointFile], mode: SceneMode) -> None:
+    """Fills in each `footprint` that `group_into_scenes` would otherwise read for itself."""
+    if in_doubt := files_in_doubt(files, mode):
+        boxes = run_tasks(job, "Placing overlapping files", _footprint, list(map(mirror.pack, in_doubt)))
+        for file, box in zip(in_doubt, boxes, strict=True):
+            file.footprint = np.array(box) if isinstance(box, list) else None
+
+
+def _footprint(mirror: Mirror, _: int, parcel: Parcel) -> list[list[float]] | None:
+    box = mirror.unpack(parcel).footprint
+    return None if box is None else box.tolist()
 
 
 def _outline(examine: Examine, mirror: Mirror, number: int, parcel: Parcel) -> dict[str, Any]:

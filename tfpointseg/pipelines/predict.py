@@ -18,11 +18,12 @@ from tfpointseg.inference.prediction import OutputOptions, PredictionSummary
 from tfpointseg.inference.survey import InputOptions, Survey
 from tfpointseg.inference.window_labeller import LocalLabeller
 from tfpointseg.io import PointFile, ReadOptions, units
+from tfpointseg.io.receipts import RECEIPTS, Receipt
 from tfpointseg.pipelines import beam_options, storage
 from tfpointseg.pipelines.job import silenced, start_job
 from tfpointseg.pipelines.label_task import Task, Worker, summarise
 from tfpointseg.pipelines.mirror import Mirror, mirrored
-from tfpointseg.pipelines.outlines import outline_files
+from tfpointseg.pipelines.outlines import measure_footprints, outline_files
 from tfpointseg.pipelines.tasks import run_tasks
 from tfpointseg.training.runs import MODEL_NAME, load_model
 
@@ -47,12 +48,13 @@ def predict_with_beam(
     with mirrored() as mirror:
         labeller = LocalLabeller(load_model(_fetch_run(mirror, os.fspath(run))))
         targets = _plan_targets(mirror, [os.fspath(path) for path in paths], output, labeller.spec, reading)
-        with start_job(FileSystems.join(output, outputs.RECEIPTS, ".jobs"), arguments) as job:
+        with start_job(FileSystems.join(output, RECEIPTS, ".jobs"), arguments) as job:
             check = partial(
                 _check, labeller.spec, input_checks.features_left_out(inputs.without, labeller.spec)
             )
             absent, failures = outline_files(job, mirror, list(targets), check)
             input_checks.report_absent(absent.values())
+            measure_footprints(job, mirror, list(absent), inputs.scenes or labeller.spec.scenes)
             summary = PredictionSummary(failures=failures)
             # Without features to check, a survey opens no file.
             with _surveys_silenced():
@@ -62,7 +64,7 @@ def predict_with_beam(
             for file in survey.files:
                 lenders = survey.lenders(file)
                 made_from = outputs.fingerprint(settings, lenders)
-                receipt = outputs.Receipt(mirror.path(output), targets[file])
+                receipt = Receipt(mirror.path(output), targets[file])
                 if overwrite or _is_due(mirror, receipt, made_from, summary):
                     neighbours = [mirror.pack(lender) for lender in lenders if lender is not file]
                     target = mirror.restore(targets[file])
@@ -90,7 +92,7 @@ def _plan_targets(
         mirror.add_scans(address)
     folder, paths = mirror.path(output), list(map(mirror.path, addresses))
     for path in mirror.add(output + "/"):
-        if path.is_relative_to(folder / outputs.RECEIPTS) and ".jobs" not in path.parts:
+        if path.is_relative_to(folder / RECEIPTS) and ".jobs" not in path.parts:
             mirror.fetch(mirror.restore(path))
     files = outputs.without_earlier_outputs(input_checks.find_inputs(paths, spec, reading), paths, folder)
     return outputs.plan_outputs(files, paths, folder)
@@ -107,7 +109,7 @@ def _surveys_silenced() -> Iterator[None]:
         yield
 
 
-def _is_due(mirror: Mirror, receipt: outputs.Receipt, made_from: str, summary: PredictionSummary) -> bool:
+def _is_due(mirror: Mirror, receipt: Receipt, made_from: str, summary: PredictionSummary) -> bool:
     if receipt.is_current(made_from):
         summary.skipped.append(Path(mirror.restore(receipt.target)))
         return False

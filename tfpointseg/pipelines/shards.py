@@ -5,11 +5,11 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
-from apache_beam.io.tfrecordio import _TFRecordUtil
 
 from tfpointseg.pipelines import storage
 from tfpointseg.pipelines.job import Job
 from tfpointseg.pipelines.spilling import Piece, Tiling, read_piece, scramble
+from tfpointseg.pipelines.tfrecord import write_record
 from tfpointseg.records.encoding import TileRecord, serialize
 from tfpointseg.tiling import Tile, thin_pieces
 
@@ -50,8 +50,7 @@ def write_shard(job: Job, tiling: Tiling, progress: int, task: tuple[int, Iterab
             record, shared = _record(tiling, tile, tiles[survey, tile])
             if record:
                 density = _density(tiling, record, tiles[survey, tile])
-                # The framing that `WriteToTFRecord` uses. That transform cannot order a shard's records.
-                _TFRecordUtil.write_record(file, serialize(record, tiling.spec, density))
+                write_record(file, serialize(record, tiling.spec, density))
                 counts.append([record.core_points, record.core_voxels, shared, *record.class_counts])
     if counts:
         points, voxels, shared, *class_counts = np.sum(counts, axis=0).tolist()

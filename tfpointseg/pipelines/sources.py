@@ -14,7 +14,7 @@ from tfpointseg.io.statistics import Statistics
 from tfpointseg.pipelines.decoded import CHUNK_SIZE, DecodedChunk, save_chunk
 from tfpointseg.pipelines.job import Job
 from tfpointseg.pipelines.mirror import Mirror, Parcel
-from tfpointseg.pipelines.outlines import outline_files
+from tfpointseg.pipelines.outlines import measure_footprints, outline_files
 
 logger = logging.getLogger(__name__)
 
@@ -65,11 +65,8 @@ def plan_sources(job: Job, mirror: Mirror, dataset: Dataset) -> tuple[DataSpec, 
     spacings = [finding["spacing"] for finding in findings.values() if finding["spacing"]]
     voxel_size = dataset.voxel_size or choose_voxel_size(spacings, dataset.schema)
     if dataset.areas and "val" in splits:
-        splits["val"] = [file for file in splits["val"] if dataset.areas.reaches(file.info.bounds)]
-        if not splits["val"]:
-            raise UserError(
-                "No file reaches into `val_areas`. Give them in the files' coordinates, in metres."
-            )
+        splits["val"] = dataset.areas.val_files(splits["val"])
+    measure_footprints(job, mirror, files, dataset.schema.scenes)
 
     spec = DataSpec(**dict(dataset.schema), voxel_size=voxel_size)
     surveys = {split: _numbered(group_into_scenes(members, spec.scenes)) for split, members in splits.items()}

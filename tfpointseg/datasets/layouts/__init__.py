@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from tfpointseg.datasets.layouts import npm3d, s3dis, s3dis_h5, scannet, semantickitti, toronto3d
-from tfpointseg.datasets.layouts.base import Layout
+from tfpointseg.datasets.layouts.base import Layout, SceneFile, Submission
 from tfpointseg.datasets.schema import Schema
 from tfpointseg.errors import UserError
 from tfpointseg.io import Labels, PointFile
@@ -32,20 +32,26 @@ def layout_of(files: Sequence[PointFile]) -> Layout | None:
     return next((layout for layout in LAYOUTS.values() if kinds == {layout.scene_file}), None)
 
 
-def check_submission(schema: Schema) -> None:
-    """Raises `UserError` unless the schema's benchmark has a submission format."""
+def is_whole_scene(file: PointFile) -> bool:
+    """Whether a file is one of a benchmark's rooms, sweeps or scans, which have no neighbours."""
+    return isinstance(file, SceneFile) or any(file.path.name in it.whole_scenes for it in LAYOUTS.values())
+
+
+def check_submission(schema: Schema) -> Submission:
+    """The submission format of the schema's benchmark. Raises `UserError` if it has none."""
     layout = LAYOUTS.get(schema.layout or "")
-    if layout is None or layout.submit is None:
-        with_server = ", ".join(name for name, layout in LAYOUTS.items() if layout.submit)
+    if layout is None or layout.submission is None:
+        with_server = ", ".join(name for name, layout in LAYOUTS.items() if layout.submission)
         raise UserError(f"Dataset '{schema.name}' has no submission format; only {with_server} have one.")
+    return layout.submission
 
 
 def write_submission(schema: Schema, file: PointFile, labels: Iterator[Labels], folder: Path) -> Path:
     """Writes one scene's codes below `folder` as its benchmark's server wants them, and returns the path."""
-    check_submission(schema)
-    submit = LAYOUTS[str(schema.layout)].submit
-    assert submit is not None
+    submission = check_submission(schema)
     # Servers refuse a file with any code but a class's.
     fallback = schema.output_codes[0]
     complete = (Labels(np.where(it.codes == schema.unlabelled_code, fallback, it.codes)) for it in labels)
-    return submit(file, complete, folder)
+    path = folder / submission.name(file)
+    submission.write(file, path, complete)
+    return path

@@ -39,6 +39,25 @@ class SceneFile(PointFile):
         return [held.index(name) for name in wanted]
 
 
+def _write_code_lines(file: PointFile, path: Path, labels: Iterator[Labels]) -> None:
+    with atomic_path(path) as partial, partial.open("w", newline="\n") as stream:
+        for chunk in labels:
+            stream.write("".join(f"{code}\n" for code in np.asarray(chunk.codes).tolist()))
+
+
+@dataclass(frozen=True)
+class Submission:
+    """What a benchmark's server wants for each scene.
+
+    Attributes:
+        name: The scene's path below the submission's folder.
+        write: Writes the scene's codes to a path; by default as text, one a line.
+    """
+
+    name: Callable[[PointFile], Path]
+    write: Callable[[PointFile, Path, Iterator[Labels]], None] = _write_code_lines
+
+
 @dataclass(frozen=True)
 class Layout:
     """A public benchmark.
@@ -51,7 +70,8 @@ class Layout:
         smallest_voxel_size: In metres; finer voxels would leave a model too little context.
         scene_file: The reader for its scenes, if they are not ordinary files.
         narrow: Restricts a file to a split's part of it, where splits share files.
-        submit: Writes one scene's codes below a folder as the benchmark's server wants them.
+        submission: The form that its server scores, if it has one.
+        whole_scenes: The names of its ordinary files that never lend each other context.
     """
 
     schema: Schema
@@ -61,17 +81,10 @@ class Layout:
     smallest_voxel_size: float
     scene_file: type[SceneFile] | None = None
     narrow: Callable[[PointFile, str], PointFile] | None = None
-    submit: Callable[[PointFile, Iterator[Labels], Path], Path] | None = None
+    submission: Submission | None = None
+    whole_scenes: frozenset[str] = frozenset()
 
 
 def numbered(names: str, first: int) -> dict[str, tuple[int, ...]]:
     """Gives consecutive codes to the comma-separated class names."""
     return {name: (code,) for code, name in enumerate(names.split(", "), first)}
-
-
-def write_code_lines(path: Path, labels: Iterator[Labels]) -> Path:
-    """Writes one code a line."""
-    with atomic_path(path) as partial, partial.open("w", newline="\n") as file:
-        for chunk in labels:
-            file.write("".join(f"{code}\n" for code in np.asarray(chunk.codes).tolist()))
-    return path

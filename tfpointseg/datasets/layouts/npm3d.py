@@ -1,11 +1,9 @@
 """Paris-Lille-3D (Roynard et al., 2018): mobile laser scans of streets."""
 
-from collections.abc import Iterator
 from pathlib import Path
 
-from tfpointseg.datasets.layouts.base import Layout, Splits, numbered, write_code_lines
+from tfpointseg.datasets.layouts.base import Layout, Splits, Submission, numbered
 from tfpointseg.datasets.schema import Schema
-from tfpointseg.io import Labels, PointFile
 
 _CLASSES = "ground, building, pole, bollard, trash can, barrier, pedestrian, car, natural"
 
@@ -17,14 +15,6 @@ def _official_splits(root: Path) -> Splits:
         "val": [labelled / "Lille2.ply"],
         "test": [unlabelled / f"{name}.ply" for name in ("ajaccio_2", "ajaccio_57", "dijon_9")],
     }
-
-
-# These carry no CRS, though they come from four cities, so their coordinates may meet by chance.
-SCAN_NAMES = frozenset(path.name for paths in _official_splits(Path()).values() for path in paths)
-
-
-def _submit(file: PointFile, labels: Iterator[Labels], folder: Path) -> Path:
-    return write_code_lines(folder / f"{file.path.stem}.txt", labels)
 
 
 LAYOUT = Layout(
@@ -40,5 +30,7 @@ LAYOUT = Layout(
     "test_10_classes/{ajaccio_2,ajaccio_57,dijon_9}.ply  (optional)",
     official_splits=_official_splits,
     smallest_voxel_size=0.08,
-    submit=_submit,
+    submission=Submission(lambda file: Path(f"{file.path.stem}.txt")),
+    # These carry no CRS, though they come from four cities, so their coordinates may meet by chance.
+    whole_scenes=frozenset(path.name for paths in _official_splits(Path()).values() for path in paths),
 )

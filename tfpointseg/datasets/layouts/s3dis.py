@@ -22,6 +22,7 @@ UNLABELLED_CODE = 255
 _CODE_OF_OBJECT = {name: codes[0] for name, codes in CLASSES.items()} | {"stairs": CLASSES["clutter"][0]}
 # Read as plain fields: the depth is always 8 bits, and must not be judged from one dark object.
 _COLOUR_BYTES = ("red_byte", "green_byte", "blue_byte")
+_COLUMNS = ("x", "y", "z", *COLOURS, "class")
 
 
 class Room(SceneFile):
@@ -45,6 +46,9 @@ class Room(SceneFile):
 
     def output_name(self, relative: Path) -> Path:
         return relative.parent / f"{self.path.name}.txt"
+
+    def unnamed_columns(self, confidence: bool) -> tuple[str, ...]:
+        return () if confidence else _COLUMNS
 
     def write_labelled(
         self, output: Path, labels: Iterator[Labels], size: int = CHUNK_SIZE, confidence: bool = False
@@ -99,7 +103,7 @@ def fold(val_area: int) -> Layout:
             ignore=(UNLABELLED_CODE,),
             unlabelled_code=UNLABELLED_CODE,
             features=COLOURS,
-            reading=ReadOptions(columns=("x", "y", "z", *COLOURS, "class")),
+            reading=ReadOptions(columns=_COLUMNS),
         ),
         source="http://buildingparser.stanford.edu/dataset.html (Stanford3dDataset_v1.2_Aligned_Version)",
         tree="Area_{1..6}/<room>/Annotations/<class>_<n>.txt",

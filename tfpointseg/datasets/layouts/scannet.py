@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from tfpointseg.datasets.layouts.base import Layout, SceneFile, Splits, numbered, write_code_lines
+from tfpointseg.datasets.layouts.base import Layout, SceneFile, Splits, Submission, numbered
 from tfpointseg.datasets.schema import Schema
 from tfpointseg.errors import FileError
 from tfpointseg.io import CHUNK_SIZE, Chunk, FileInfo, Labels, PointFile, ReadOptions, open_file
@@ -85,8 +85,8 @@ def _official_splits(root: Path) -> Splits:
     return splits
 
 
-def _submit(file: PointFile, labels: Iterator[Labels], folder: Path) -> Path:
-    return write_code_lines(folder / f"{Path(file.path.name.replace(_ENDING, '.ply')).stem}.txt", labels)
+def _submission_name(file: PointFile) -> Path:
+    return Path(file.path.name.replace(_ENDING, ".ply")).with_suffix(".txt")
 
 
 LAYOUT = Layout(
@@ -104,5 +104,5 @@ LAYOUT = Layout(
     official_splits=_official_splits,
     smallest_voxel_size=0.04,
     scene_file=Mesh,
-    submit=_submit,
+    submission=Submission(_submission_name),
 )

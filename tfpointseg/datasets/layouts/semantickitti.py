@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from tfpointseg.atomic import atomic_path
-from tfpointseg.datasets.layouts.base import Layout, SceneFile, Splits
+from tfpointseg.datasets.layouts.base import Layout, SceneFile, Splits, Submission
 from tfpointseg.datasets.schema import Schema
 from tfpointseg.errors import FileError
 from tfpointseg.io import CHUNK_SIZE, Chunk, FileInfo, Labels, PointFile
@@ -113,12 +113,10 @@ def _official_splits(root: Path) -> Splits:
     }
 
 
-def _submit(file: PointFile, labels: Iterator[Labels], folder: Path) -> Path:
+def _submission_name(file: PointFile) -> Path:
     if not isinstance(file, Sweep):
         raise FileError(file.path, "is no SemanticKITTI sweep; expected sequences/NN/velodyne/NNNNNN.bin.")
-    output = folder / "sequences" / file.output_name(Path(*file.path.parts[-3:]))
-    file.write_labelled(output, labels)
-    return output
+    return "sequences" / file.output_name(Path(*file.path.parts[-3:]))
 
 
 LAYOUT = Layout(
@@ -135,5 +133,5 @@ LAYOUT = Layout(
     official_splits=_official_splits,
     smallest_voxel_size=0.1,
     scene_file=Sweep,
-    submit=_submit,
+    submission=Submission(_submission_name, lambda file, path, labels: file.write_labelled(path, labels)),
 )

@@ -1,0 +1,35 @@
+"""How the commands take their arguments."""
+
+import pytest
+
+from tests.cli.running import run_command
+from tfpointseg.errors import UserError
+
+
+@pytest.mark.parametrize("command", ["predict", "predict-beam", "evaluate", "export", "train"])
+def test_each_command_that_takes_a_run_names_the_bundled_model(command, capsys):
+    run_command(command, "--help")
+    assert "airborne" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "predict run a.laz --output",
+        "export run --output",
+        "train --records r --output",
+        "evaluate run --json",
+    ],
+)
+def test_an_address_is_refused_where_only_a_local_path_is_written(words):
+    with pytest.raises(UserError, match="bucket://tmp/out: is an address"):
+        run_command(*words.split(), "bucket://tmp/out")
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [("--submission --keep 9", "Leave out --confidence and --keep"), ("--retries 0", "need --server")],
+)
+def test_an_option_that_would_do_nothing_is_refused(words, message):
+    with pytest.raises(UserError, match=message):
+        run_command("predict", "run", "a.laz", "--output", "out", *words.split())

@@ -1,0 +1,55 @@
+"""What several commands print at their end."""
+
+from typing import TYPE_CHECKING, Any
+
+import typer
+
+from tfpointseg.cli.tables import print_table
+from tfpointseg.errors import UserError
+
+if TYPE_CHECKING:
+    from tfpointseg.datasets import DataSpec
+    from tfpointseg.inference.prediction import PredictionSummary
+
+
+def print_scores(scores: dict[str, Any]) -> None:
+    print_table(
+        ["class", "IoU", "points"],
+        (
+            [name, "-" if iou is None else f"{iou:.3f}", f"{scores['support'][name]:,}"]
+            for name, iou in scores["iou"].items()
+        ),
+    )
+    line = f"mIoU {scores['miou']:.4f}, overall accuracy {scores['overall_accuracy']:.4f}"
+    if "voxel_accuracy" in scores:
+        line += f", voxel accuracy {scores['voxel_accuracy']:.4f}"
+    typer.echo(f"{line}, on {scores['points']:,} points")
+    if scores.get("points_without_position"):
+        typer.echo(
+            f"{scores['points_without_position']:,} labelled points have no position and are not scored"
+        )
+
+
+def report_summary(summary: "PredictionSummary", spec: "DataSpec", output: object) -> None:
+    """Prints what was done, and raises if any file failed."""
+    names = {code: name for name, codes in spec.classes.items() for code in codes}
+    if summary.codes:
+        rows = (
+            [names.get(code, "-"), str(code), f"{count:,}"] for code, count in sorted(summary.codes.items())
+        )
+        print_table(["class", "code", "points"], rows)
+    if summary.kept:
+        typer.echo(f"Kept the class of {summary.kept:,} points (withheld, noise or --keep)")
+    if summary.changed:
+        typer.echo(f"Changed the code of {summary.changed:,} points that had one of the model's")
+    for code, count in sorted(summary.replaced.items()):
+        typer.echo(
+            f"Replaced code {code}, which the model lacks, on {count:,} points (--keep {code} keeps it)"
+        )
+    if summary.unlabelled:
+        typer.echo(f"{summary.unlabelled:,} points could not be labelled and got code {spec.unlabelled_code}")
+    skipped = f"; skipped {len(summary.skipped)} already finished" if summary.skipped else ""
+    typer.echo(f"Wrote {len(summary.written)} file{'s' * (len(summary.written) != 1)} to {output}{skipped}")
+    if summary.failures:
+        failed = "".join(f"\n  {failure.path}" for failure in summary.failures)
+        raise UserError(f"These files failed, for the reasons given above:{failed}")
