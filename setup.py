@@ -50,21 +50,6 @@ class BuildOps(build_ext):
 
         return f"{Path(*fullname.split('.'))}-tf{tf.__version__.rpartition('.')[0]}.so"
 
-    def run(self) -> None:
-        # Whatever an earlier build left there would go into the wheel.
-        for stale in Path(self.build_lib).rglob("libpointseg-*.so"):
-            stale.unlink()
-        if sys.platform != "linux":
-            self.leave_out("The op library builds on Linux only")
-        elif not shutil.which(toolchain.COMPILER[0]):
-            self.leave_out(f"{toolchain.COMPILER[0]} is missing")
-        else:
-            super().run()
-
-    def leave_out(self, cause: str) -> None:
-        self.warn(f"{cause}, so tfpointseg will use slower stock TensorFlow ops.")
-        self.extensions = []
-
     def build_extension(self, ext: Extension) -> None:
         import tensorflow as tf
 
@@ -103,4 +88,16 @@ class BuildOps(build_ext):
         return outfile, True
 
 
-setup(ext_modules=[Extension("tfpointseg.ops.libpointseg", sources=[])], cmdclass={"build_ext": BuildOps})
+def extensions() -> list[Extension]:
+    """The op library, where it can be built. Without it the package is pure Python."""
+    if sys.platform != "linux":
+        cause = "The op library builds on Linux only"
+    elif not shutil.which(toolchain.COMPILER[0]):
+        cause = f"{toolchain.COMPILER[0]} is missing"
+    else:
+        return [Extension("tfpointseg.ops.libpointseg", sources=[])]
+    print(f"warning: {cause}, so tfpointseg will use slower stock TensorFlow ops.", file=sys.stderr)
+    return []
+
+
+setup(ext_modules=extensions(), cmdclass={"build_ext": BuildOps})

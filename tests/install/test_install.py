@@ -1,5 +1,6 @@
 """Installs as a user does, with isolated builds and packages from the index. Only one test compiles."""
 
+import re
 import tomllib
 import zipfile
 
@@ -20,11 +21,14 @@ def messages(result):
     return [line for line in result.stderr.splitlines() if "assuming metres" not in line]
 
 
-def test_an_isolated_build_gets_the_tensorflow_that_the_package_runs_on():
+def test_an_isolated_build_gets_the_tensorflow_and_numpy_that_the_package_runs_on():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())
-    [pin] = [name for name in project["build-system"]["requires"] if name.startswith("tensorflow")]
-    assert pin.startswith("tensorflow==") and pin.count(".") == 2
-    assert pin in project["project"]["dependencies"]
+    for_building, for_running = (
+        sorted(each for each in requirements if re.match(r"(numpy|tensorflow)[=<>]", each))
+        for requirements in (project["build-system"]["requires"], project["project"]["dependencies"])
+    )
+    assert for_building == for_running
+    assert re.fullmatch(r"tensorflow==2\.\d+\.\*", for_building[-1])
 
 
 @pytest.mark.slow
