@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from matplotlib.image import imread
 
+from tests.cli.running import run_command
 from tests.datasets.scans import ground, write_las, write_ply
 from tests.viz.scenes import BLUE, GREEN, MARKUP, ORANGE, RED, REPORT, SCHEMA, share_of, town
 from tfpointseg import viz
-from tfpointseg.cli.view import view as view_command
 from tfpointseg.datasets import load_schema
 from tfpointseg.errors import UserError
 from tfpointseg.viz import rendering, viewing
@@ -42,7 +42,9 @@ def test_the_command_colours_a_labelled_file_by_its_errors(tmp_path):
         write_las(tmp_path / "out.laz", xyz, predicted),
         write_las(tmp_path / "in.laz", xyz, truth),
     )
-    view_command(labelled, tmp_path / "errors.png", truth=original, colour_by="error")
+    run_command(
+        "view", labelled, "--output", tmp_path / "errors.png", "--truth", original, "--colour-by=error"
+    )
     assert 0.005 < share_of(imread(tmp_path / "errors.png"), RED) < 0.05
     assert viz.view(labelled).colourings["prediction"].names[:2] == ["building", "water"]
     with pytest.raises(UserError, match="in the same order"):
