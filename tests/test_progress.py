@@ -1,3 +1,5 @@
+import logging
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from unittest.mock import Mock
 
@@ -43,3 +45,14 @@ def test_a_terminal_gets_a_bar_instead(work, monkeypatch, capsys):
     monkeypatch.setenv("TERM", "xterm")
     assert work() == []
     assert "100%" in capsys.readouterr().err
+
+
+def test_a_message_erases_the_bar_first_and_stays_text(monkeypatch, capsys):
+    monkeypatch.setenv("TTY_COMPATIBLE", "1")
+    monkeypatch.setenv("TERM", "xterm")
+    logger, handler = logging.getLogger("tfpointseg"), logging.StreamHandler()
+    monkeypatch.setattr(logger, "handlers", [handler])
+    with progress.progress_bar("Labelling", total=10):
+        logger.warning("[red]a.laz is empty")
+    assert "\x1b[2K[red]a.laz is empty\n" in capsys.readouterr().err
+    assert handler.stream is sys.stderr

@@ -1,12 +1,13 @@
 """Progress with time left: a bar in terminals and notebooks, and a line a minute in log files."""
 
 import logging
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 from threading import current_thread, main_thread
 from time import monotonic
-from typing import Any
+from typing import Any, TextIO
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
@@ -19,12 +20,12 @@ _ESTIMATE_SECONDS = 600
 
 
 @contextmanager
-def progress_bar(title: str, total: float, log_lines: bool = True) -> Iterator[Callable[..., None]]:
+def progress_bar(title: str, total: float | None, log_lines: bool = True) -> Iterator[Callable[..., None]]:
     """Yields `update(advance=..., completed=..., note=...)`.
 
     Args:
         title: What is being done.
-        total: The amount of work, in the unit of `advance` and `completed`.
+        total: The amount of work, in the unit of `advance` and `completed`; None if it cannot be measured.
         log_lines: Whether to log the progress where no bar can be drawn.
     """
     console = Console(stderr=True)
@@ -55,5 +56,23 @@ def progress_bar(title: str, total: float, log_lines: bool = True) -> Iterator[C
             left = timedelta(seconds=round((now - started) * (100 - percent) / percent))
             logger.info("%s: %.0f%%, %s left", title, percent, left)
 
-    with progress:
+    terminal = sys.stderr
+    with progress, _log_above_bar(terminal):
         yield update
+
+
+@contextmanager
+def _log_above_bar(terminal: TextIO) -> Iterator[None]:
+    """Rich swaps `sys.stderr` while it draws. A handler that kept the old one would write into the bar."""
+    handlers = [
+        handler
+        for handler in (*logging.getLogger("tfpointseg").handlers, *logging.getLogger().handlers)
+        if isinstance(handler, logging.StreamHandler) and handler.stream is terminal
+    ]
+    for handler in handlers:
+        handler.setStream(sys.stderr)
+    try:
+        yield
+    finally:
+        for handler in handlers:
+            handler.setStream(terminal)

@@ -15,6 +15,7 @@ from tfpointseg.atomic import PARTIAL_PREFIX
 from tfpointseg.errors import UserError
 from tfpointseg.models import SegmentationModel
 from tfpointseg.ops.dispatch import stock_requested
+from tfpointseg.progress import progress_bar
 from tfpointseg.serving.protocol import label_request
 from tfpointseg.serving.signatures import signatures
 
@@ -41,7 +42,7 @@ def export(model: SegmentationModel, folder: str | os.PathLike[str], native_ops:
     # A server ignores folders whose names are not numbers.
     with tempfile.TemporaryDirectory(prefix=PARTIAL_PREFIX, dir=folder) as scratch:
         draft = Path(scratch, "model")
-        with nullcontext() if native_ops else ops.stock_ops():
+        with progress_bar("Exporting", total=None), nullcontext() if native_ops else ops.stock_ops():
             _save(model, draft)
         _check_ops(draft, native_ops)
         _write_warm_up(model, draft / WARM_UP_FILE)
