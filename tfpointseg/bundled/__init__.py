@@ -5,6 +5,12 @@ from pathlib import Path
 
 
 def locate(run: str | os.PathLike[str]) -> Path:
-    """The file of the bundled model that `run` names, or else `run` as a path. A real path wins."""
-    bundled = {path.stem: path for path in Path(__file__).parent.glob("*.keras")}
-    return Path(run) if Path(run).exists() else bundled.get(os.fspath(run), Path(run))
+    """The file of the bundled model that `run` names, or else `run` as a path.
+
+    A run of the user's by that name wins, but a mere folder of tiles does not.
+    """
+    path = Path(run)
+    if path.is_file() or any(path.glob("*.keras")) or (path / "run.json").exists():
+        return path
+    bundled = {file.stem: file for file in Path(__file__).parent.glob("*.keras")}
+    return bundled.get(os.fspath(run), path)

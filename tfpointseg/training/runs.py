@@ -54,7 +54,8 @@ def load_run_info(run: str | os.PathLike[str]) -> RunInfo | None:
 def load_model(run: str | os.PathLike[str]) -> SegmentationModel:
     """Loads a run folder, a `.keras` file or the bundled `"airborne"`. No code in it is run."""
     info = load_run_info(run)
-    path = Path(run, MODEL_NAME) if Path(run).is_dir() else bundled.locate(run)
+    found = bundled.locate(run)
+    path = found / MODEL_NAME if found.is_dir() else found
     if info and not info.finished:
         if not path.is_file():
             raise FileError(
