@@ -5,6 +5,7 @@ import sys
 
 import typer
 
+from tfpointseg.cli import process
 from tfpointseg.cli.build import build
 from tfpointseg.cli.combine import combine
 from tfpointseg.cli.demo import demo
@@ -43,6 +44,8 @@ def _show_log_messages() -> None:
 
 
 def main(arguments: list[str] | None = None) -> None:
+    if arguments is None:  # The process is the command's own.
+        process.tune()
     try:
         app(arguments, prog_name="tfpointseg")
     except (UserError, OSError) as error:

@@ -1,6 +1,5 @@
 """What `tfpointseg doctor` reports: versions, devices and the kernels in use."""
 
-import os
 import platform
 from collections.abc import Iterator
 
@@ -8,6 +7,7 @@ import keras
 import tensorflow as tf
 
 import tfpointseg
+from tfpointseg.cores import usable_cores
 from tfpointseg.ops import library, self_check
 from tfpointseg.ops.dispatch import stock_requested
 
@@ -18,8 +18,7 @@ def findings() -> Iterator[tuple[str, str]]:
     yield "Python", f"{platform.python_version()} on {platform.system()} {platform.machine()}"
     yield "TensorFlow", tf.__version__
     yield "Keras", f"{keras.__version__} ({keras.backend.backend()} backend)"
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    yield "CPU", f"{cores} cores"
+    yield "CPU", f"{usable_cores()} cores"
     gpus = tf.config.list_physical_devices("GPU")
     yield "GPUs", ", ".join(map(_describe, gpus)) or "none that TensorFlow sees"
     if problem := library.problem():

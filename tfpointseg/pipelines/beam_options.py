@@ -2,7 +2,6 @@
 
 import argparse
 import difflib
-import os
 from collections.abc import Collection, Sequence
 from typing import NoReturn
 
@@ -10,6 +9,7 @@ from apache_beam.io.filesystems import FileSystems
 from apache_beam.options.pipeline_options import PipelineOptions, StandardOptions
 from apache_beam.runners import create_runner
 
+from tfpointseg.cores import usable_cores
 from tfpointseg.errors import UserError
 
 # Beam's own default downloads a program and listens on a port. This one runs threads in this process.
@@ -49,7 +49,7 @@ def prepare(arguments: Sequence[str], local_workers: int = 0) -> list[str]:
     defaults = []
     runner = _runner_class(arguments)
     if runner == LOCAL_RUNNER:
-        workers = local_workers or min(os.cpu_count() or 1, _MOST_LOCAL_WORKERS)
+        workers = local_workers or min(usable_cores(), _MOST_LOCAL_WORKERS)
         defaults.append(f"--direct_num_workers={workers}")
     # Dask would hand 128 files at a time to one worker.
     if runner == "DaskRunner" and not any(word.startswith("--dask_npartitions") for word in arguments):
