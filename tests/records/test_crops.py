@@ -9,7 +9,7 @@ from tfpointseg.records.augmentation import Augmentation
 from tfpointseg.records.example import TileRecord
 from tfpointseg.tiling import Window
 
-STILL = Augmentation(scale=0, feature_dropout=0, thinning=0)
+STILL = Augmentation(scale=0, stretch=0, jitter=0, feature_noise=0, feature_dropout=0, thinning=0)
 
 
 @pytest.fixture(scope="module")
@@ -54,6 +54,26 @@ def test_features_that_come_together_go_missing_together():
     assert (missing[:, 0] == missing[:, 1]).all() and (missing[:, 0] == missing[:, 2]).all()
     assert (missing[:, 0] != missing[:, 3]).any()
     assert 0.3 < missing.mean() < 0.7
+
+
+def test_feature_noise_follows_the_spread_and_spares_returns_and_gaps():
+    rng = np.random.default_rng(0)
+    features = np.c_[rng.normal(1000, 2, 4000), rng.integers(1, 4, 4000)].astype(np.float32)
+    features[:100, 0] = np.nan
+    vary = Augmentation(feature_noise=1, feature_dropout=0).vary_features
+    changes = (
+        np.array([vary(features, ["reflectance", "return_number"], [n, 0]) for n in range(30)]) - features
+    )
+    assert not changes[:, :, 1].any()
+    assert np.isnan(changes[:, :100, 0]).all()
+    deviations = changes[:, 100:, 0].std(axis=1)
+    assert deviations.min() < 0.4 and 1.2 < deviations.max() < 1.7
+
+
+def test_a_thinned_crop_reaches_further_for_its_points(tile):
+    sparse = STILL.model_copy(update={"thinning": 1, "least_kept": 0.1})
+    reach = [[np.ptp(crop(tile, n, how)[0]["xyz"][:, 0]) for n in range(8)] for how in (STILL, sparse)]
+    assert max(reach[1]) > 1.3 * max(reach[0])
 
 
 @pytest.mark.parametrize("extent", [10, 24, 256])

@@ -49,6 +49,13 @@ def test_shared_classes_keep_their_logits_with_other_classes_features_and_voxels
     assert "Voxels were 0.5 m and are now 1 m" in log.text
 
 
+def test_a_drafted_dataset_reuses_other_as_unclassified(log):
+    source = create(classes={"ground": (2,), "other": (1,)})
+    model = tuned(source, classes={"unclassified": (1,), "ground": (2,)})
+    np.testing.assert_allclose(logits(model), logits(source)[:, ::-1], atol=1e-5)
+    assert "Classes reused: unclassified, ground." in log.messages
+
+
 @pytest.mark.parametrize("kept", [(), ("red",), ("number_of_returns", "return_number")])
 def test_a_dropped_feature_counts_as_missing(kept):
     source = create(features=tuple(FEATURES))

@@ -34,7 +34,7 @@ def test_only_labelled_points_get_a_gradient():
 
 @pytest.mark.parametrize("crops", [3, 0])
 def test_a_batch_without_labelled_points_gives_zero_and_no_gradient(crops):
-    loss = PointCrossentropy(label_smoothing=0.1, iou_weight=1.0)
+    loss = PointCrossentropy(label_smoothing=0.1)
     value, gradient = loss_and_gradient(loss, np.full((crops, 40), -1), LOGITS[:crops])
     assert value == 0 and not gradient.any()
 
@@ -42,14 +42,3 @@ def test_a_batch_without_labelled_points_gives_zero_and_no_gradient(crops):
 def test_the_config_restores_the_loss():
     loss = PointCrossentropy(np.array([0.5, 2, 0, 1]), 0.2)
     assert PointCrossentropy.from_config(loss.get_config())(LABELS, LOGITS) == loss(LABELS, LOGITS)
-
-
-def test_the_iou_term_is_one_minus_the_soft_iou_of_each_class_weighted_by_its_presence():
-    labels, probabilities = LABELS[LABELS >= 0], np.exp(log_softmax(LOGITS[LABELS >= 0], axis=1))
-    misses, presence = [], []
-    for index in range(4):
-        truth, predicted = labels == index, probabilities[:, index]
-        misses.append(1 - (truth * predicted).sum() / (truth + predicted - truth * predicted).sum())
-        presence.append(truth.sum() / (truth.sum() + 30))
-    added = PointCrossentropy(iou_weight=2.0)(LABELS, LOGITS) - PointCrossentropy()(LABELS, LOGITS)
-    assert float(added) == pytest.approx(2 * np.average(misses, weights=presence), rel=1e-4)

@@ -18,8 +18,11 @@ UNLABELLED = -1
 
 # Voxels. The origin is a multiple of this, so the grids of all levels stay anchored to the world.
 _ORIGIN_STEP = 64
-_VOXEL_DIAGONAL = 1.8
 _VOTERS = 3
+# Classes change faster upwards than sideways, so height counts double in the distance to a voter.
+_VOTING_AXES = (1.0, 1.0, 2.0)
+_VOXEL_DIAGONAL = 2.5  # Along those axes.
+_VOTING_SOFTNESS = 0.5  # Added to each squared distance, so that the nearest voter does not decide alone.
 
 
 class WindowLabeller(Protocol):
@@ -91,8 +94,8 @@ def label_window(
     thinned, sample = points.thinned(1.0)
     probabilities = tf.nn.softmax(model.point_logits(thinned, tf.gather(features, sample.indices)))
 
-    voters = thinned.nearest(points, _VOTERS, _VOXEL_DIAGONAL)
-    votes = ops.group(probabilities, voters.indices, 1 / (voters.squared_distances + 0.01))
+    voters = thinned.scaled(_VOTING_AXES).nearest(points.scaled(_VOTING_AXES), _VOTERS, _VOXEL_DIAGONAL)
+    votes = ops.group(probabilities, voters.indices, 1 / (voters.squared_distances + _VOTING_SOFTNESS))
     confidence = tf.math.divide_no_nan(tf.reduce_max(votes, axis=1), tf.reduce_sum(votes, axis=1))
     return tf.where(usable, tf.argmax(votes, axis=1, output_type=tf.int32), UNLABELLED), confidence
 

@@ -15,6 +15,9 @@ class Cloud(NamedTuple):
         """For each query, its `k` nearest points of this cloud."""
         return ops.nearest_neighbors(*self, *queries, k, radius)
 
+    def scaled(self, factor: float | tuple[float, float, float]) -> "Cloud":
+        return self._replace(xyz=self.xyz * factor)
+
     def thinned(self, cell_size: float) -> tuple["Cloud", ops.GridSample]:
         """One point of each grid cell, and how the two clouds' rows relate."""
         sample = ops.grid_sample(*self, cell_size)

@@ -37,7 +37,7 @@ class GridNet(SegmentationModel):
 
     presets: ClassVar[dict[str, dict[str, Any]]] = {
         "small": {
-            "window": Window(extent=256, margin=24, points=6000),
+            "window": Window(extent=256, margin=16, points=6000),
             "widths": (32, 64, 96, 160, 256),
             "depths": (2, 2, 2, 2, 2),
             "neighbors": 16,
@@ -91,7 +91,7 @@ class GridNet(SegmentationModel):
             if stage is self.stages[-1]:
                 break
             # Halving the coordinates keeps every level in its own cells, and is exact.
-            cloud = cloud._replace(xyz=0.5 * cloud.xyz)
+            cloud = cloud.scaled(0.5)
             coarse, sample = cloud.thinned(1.0)
             skips.append((x, coarse.nearest(cloud, 1, _CELL_DIAGONAL).indices))
             x = ops.neighbor_max(x, tf.gather(neighbors, sample.indices))

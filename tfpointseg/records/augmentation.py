@@ -8,6 +8,9 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from tfpointseg.io.fields import COLOURS, RETURNS
 
+# Entry [i, j] is how far axis j may move along axis i. The ground tilts a little, and walls hardly lean.
+_STRAIN_SHARES = ((1.0, 0.5, 0.33), (0.5, 1.0, 0.33), (0.08, 0.08, 1.25))
+
 
 class Augmentation(BaseModel):
     """How training crops vary.
@@ -15,39 +18,68 @@ class Augmentation(BaseModel):
     Attributes:
         rotate: Turn by any angle about the vertical, and mirror half of the time.
         scale: Sizes change by up to this share.
+        stretch: The axes also stretch and shear, each on its own, by up to this share.
+        jitter: The deviation of a crop's position noise is up to this many voxels.
         colour_shift: Brightness and tint move by up to this much, out of 1.
+        feature_noise: Intensity and its like get noise of up to this share of their spread in the crop.
         feature_dropout: The chance that a crop lacks its colours, its returns or another feature.
-        thinning: The chance that a crop loses up to three quarters of its points, as with a sparser scanner.
+        thinning: The chance that a crop loses points, as with a sparser scanner.
+        least_kept: The smallest share of its points that such a crop keeps.
     """
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     rotate: bool = True
     scale: float = Field(default=0.15, ge=0, lt=1)
+    stretch: float = Field(default=0.12, ge=0, le=0.5)
+    jitter: float = Field(default=0.12, ge=0, le=1)
     colour_shift: float = Field(default=0.05, ge=0, le=1)
-    feature_dropout: float = Field(default=0.1, ge=0, le=1)
-    thinning: float = Field(default=0.1, ge=0, le=1)
+    feature_noise: float = Field(default=0.6, ge=0)
+    feature_dropout: float = Field(default=0.2, ge=0, le=1)
+    thinning: float = Field(default=0.3, ge=0, le=1)
+    least_kept: float = Field(default=0.25, gt=0, le=1)
 
-    def transform(self, seed: tf.Tensor) -> tf.Tensor:
-        """A `[3, 3]` matrix for row vectors."""
-        turn, mirror, size = tf.unstack(tf.random.stateless_uniform([3], seed, -1, 1))
+    def move(self, xyz: tf.Tensor, voxel_size: float, seed: tf.Tensor) -> tf.Tensor:
+        """Turns, deforms and blurs points about the origin."""
+        turn_seed, stretch_seed, jitter_seed = tf.unstack(tf.random.split(seed, 3))
+        turn, mirror, size = tf.unstack(tf.random.stateless_uniform([3], turn_seed, -1, 1))
         cos, sin, flip = 1.0, 0.0, 1.0
         if self.rotate:
             cos, sin, flip = tf.cos(math.pi * turn), tf.sin(math.pi * turn), tf.where(mirror < 0, -1.0, 1.0)
         rotation = tf.convert_to_tensor([[flip * cos, flip * sin, 0], [-sin, cos, 0], [0, 0, 1]], tf.float32)
-        return (1 + self.scale * size) * rotation
+        strain = self.stretch * tf.random.stateless_uniform([3, 3], stretch_seed, -1, 1) * _STRAIN_SHARES
+        matrix = (1 + self.scale * size) * rotation @ (tf.eye(3) + strain)
+        return xyz @ matrix + self.jitter * voxel_size * _noise(xyz, jitter_seed, power=2)
 
     def kept_share(self, seed: tf.Tensor) -> tf.Tensor:
         chance, amount = tf.unstack(tf.random.stateless_uniform([2], seed))
-        return tf.where(chance < self.thinning, 0.25**amount, 1.0)
+        return tf.where(chance < self.thinning, self.least_kept**amount, 1.0)
 
     def vary_features(self, features: tf.Tensor, names: Sequence[str], seed: tf.Tensor) -> tf.Tensor:
         if not names:
             return features
-        brightness, tint, chance = tf.unstack(tf.random.stateless_uniform([3, len(names)], seed))
+        crop_seed, noise_seed = tf.unstack(tf.random.split(seed))
+        noisy = [self.feature_noise * (name not in COLOURS + RETURNS) for name in names]
+        features += (
+            _noise(features, noise_seed, power=1) * _known_mean(abs(features - _known_mean(features))) * noisy
+        )
+        brightness, tint, chance = tf.unstack(tf.random.stateless_uniform([3, len(names)], crop_seed))
         shift = self.colour_shift * (2 * brightness[0] - 1 + 0.5 * (tint - 0.5))
         shift *= [float(name in COLOURS) for name in names]
         # Features that a scanner gives together go missing together.
         groups = [next((group for group in (COLOURS, RETURNS) if name in group), name) for name in names]
         dropped = tf.gather(chance, [groups.index(group) for group in groups]) < self.feature_dropout
         return features + tf.where(dropped, math.nan, shift)
+
+
+def _known_mean(values: tf.Tensor) -> tf.Tensor:
+    known = tf.math.is_finite(values)
+    count = tf.reduce_sum(tf.cast(known, tf.float32), axis=0)
+    return tf.math.divide_no_nan(tf.reduce_sum(tf.where(known, values, 0.0), axis=0), count)
+
+
+def _noise(like: tf.Tensor, seed: tf.Tensor, power: int) -> tf.Tensor:
+    """Normal noise at one random level below 1, so that some crops stay clean: more as `power` grows."""
+    level_seed, point_seed = tf.unstack(tf.random.split(seed))
+    level = tf.random.stateless_uniform([], level_seed) ** power
+    return tf.random.stateless_normal(tf.shape(like), point_seed, stddev=level)

@@ -25,19 +25,22 @@ def training_crop(
     augmentation: Augmentation,
 ) -> Example:
     """A column of at most `window.points` voxels around row `centre`, augmented and freshly thinned."""
-    transform_seed, share_seed, thin_seed, shift_seed, feature_seed = tf.unstack(tf.random.split(seed, 5))
+    move_seed, share_seed, thin_seed, shift_seed, feature_seed = tf.unstack(tf.random.split(seed, 5))
     origin = tile.xyz[centre]
     distances = tf.square(tile.xyz[:, 0] - origin[0]) + tf.square(tile.xyz[:, 1] - origin[1])
 
     points_per_voxel = tf.cast(tile.core_points / tile.core_voxels, tf.float32)
-    candidates = tf.cast(_SPARE_CANDIDATES * window.points * points_per_voxel, tf.int32)
+    share = augmentation.kept_share(share_seed)
+    candidates = tf.cast(
+        _SPARE_CANDIDATES * window.points * tf.maximum(points_per_voxel, 1 / share), tf.int32
+    )
     # A disc as large as the window that the model will see.
     limit = ((window.extent + 2 * window.margin) * spec.voxel_size) ** 2 / math.pi
     rows = _indices(distances <= tf.minimum(_nth_smallest(distances, candidates), limit))
-    kept = tf.random.stateless_uniform(tf.shape(rows), thin_seed) < augmentation.kept_share(share_seed)
+    kept = tf.random.stateless_uniform(tf.shape(rows), thin_seed) < share
     rows = tf.boolean_mask(rows, kept | (rows == centre))
 
-    xyz = (tf.gather(tile.xyz, rows) - origin) @ augmentation.transform(transform_seed)
+    xyz = augmentation.move(tf.gather(tile.xyz, rows) - origin, spec.voxel_size, move_seed)
     # The shift moves the grids of all levels, and with them every voxel's pick.
     xyz += tf.random.stateless_uniform([3], shift_seed, -16, 16) * spec.voxel_size
     picked = _one_per_voxel(xyz, spec)

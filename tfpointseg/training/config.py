@@ -20,7 +20,6 @@ class Recipe(BaseModel):
         batch_size: Crops in a step, over all replicas.
         warmup: The share of the run over which the learning rate rises from zero.
         schedule: After that, a cosine down to zero, or a factor of `decay` each epoch.
-        iou_weight: Of a soft IoU loss beside the cross-entropy.
         class_weight_power: A class's weight in the loss is its frequency to the minus this.
         crop_balance: The same power for the chance that a crop is centred on the class.
         precision: Of the layers' arithmetic. Coordinates, weights and the saved model are always float32.
@@ -28,7 +27,7 @@ class Recipe(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
-    optimizer: Literal["adamw", "sgd"] = "adamw"
+    optimizer: Literal["muon", "adamw", "sgd"] = "muon"
     learning_rate: PositiveFloat = 8e-3
     weight_decay: float = Field(default=0.03, ge=0)
     batch_size: PositiveInt = 4
@@ -36,7 +35,6 @@ class Recipe(BaseModel):
     schedule: Literal["cosine", "exponential"] = "cosine"
     decay: float = Field(default=0.9, gt=0, le=1)
     label_smoothing: float = Field(default=0.05, ge=0, lt=1)
-    iou_weight: float = Field(default=0.0, ge=0)
     class_weight_power: float = Field(default=0.35, ge=0)
     crop_balance: float = Field(default=0.5, ge=0)
     precision: Literal["float32", "mixed_bfloat16", "mixed_float16"] = "float32"

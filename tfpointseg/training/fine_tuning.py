@@ -13,6 +13,8 @@ from tfpointseg.training.config import TrainingConfig
 logger = logging.getLogger(__name__)
 
 _NOT_OPTIONS = ("name", "trainable", "dtype", "spec")
+# `inspect` gives LAS code 1 the standard's name, where the bundled model says "other".
+_SYNONYMS = {"unclassified": "other"}
 _SAME_NETWORK = "Leave out --model, --preset and the options that size the network: --from brings its own."
 
 
@@ -69,7 +71,9 @@ def report_reuse(old: DataSpec, new: DataSpec) -> None:
 
 
 def _matches(old: Sequence[str], new: Sequence[str]) -> dict[int, int]:
-    return {place: old.index(name) for place, name in enumerate(new) if name in old}
+    """For each place in `new`, that of the same name in `old`."""
+    names = [name if name in old or _SYNONYMS.get(name) in new else _SYNONYMS.get(name) for name in new]
+    return {place: old.index(name) for place, name in enumerate(names) if name in old}
 
 
 def _carry_rows(old: np.ndarray, new: np.ndarray, rows: dict[int, int]) -> np.ndarray:
@@ -84,10 +88,11 @@ def _check_shapes(old: tuple[int, ...], new: tuple[int, ...]) -> None:
 
 
 def _report(title: str, old: Sequence[str], new: Sequence[str]) -> None:
+    matches = _matches(old, new)
     groups = {
-        "reused": [name for name in new if name in old],
-        "new": [name for name in new if name not in old],
-        "dropped": [name for name in old if name not in new],
+        "reused": [new[place] for place in matches],
+        "new": [name for place, name in enumerate(new) if place not in matches],
+        "dropped": [name for place, name in enumerate(old) if place not in matches.values()],
     }
     if parts := [f"{fate}: {', '.join(names)}" for fate, names in groups.items() if names]:
         logger.info("%s %s.", title, "; ".join(parts))

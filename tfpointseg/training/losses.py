@@ -6,8 +6,6 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-_POINTS_TO_COUNT_HALF = 30.0
-
 
 @keras.saving.register_keras_serializable("tfpointseg")
 class PointCrossentropy(keras.losses.Loss):
@@ -18,14 +16,12 @@ class PointCrossentropy(keras.losses.Loss):
     Args:
         class_weights: A weight for each class, such as `Records.class_weights` gives.
         label_smoothing: The share of each target that is spread over all classes.
-        iou_weight: The weight of one minus the soft IoU, averaged over the batch's classes.
     """
 
     def __init__(
         self,
         class_weights: Sequence[float] | None = None,
         label_smoothing: float = 0.0,
-        iou_weight: float = 0.0,
         name: str = "point_crossentropy",
         reduction: str = "sum_over_batch_size",
         dtype: str = "float32",
@@ -33,7 +29,6 @@ class PointCrossentropy(keras.losses.Loss):
         super().__init__(name=name, reduction=reduction, dtype=dtype)
         self.class_weights = None if class_weights is None else [float(weight) for weight in class_weights]
         self.label_smoothing = label_smoothing
-        self.iou_weight = iou_weight
 
     def call(self, y_true: tf.Tensor, y_pred: tf.Tensor) -> tf.Tensor:
         classes = y_pred.shape[-1]
@@ -45,8 +40,6 @@ class PointCrossentropy(keras.losses.Loss):
         losses = tf.nn.softmax_cross_entropy_with_logits(targets, logits)
         total, weight = tf.unstack(_over_replicas([tf.reduce_sum(weights * losses), tf.reduce_sum(weights)]))
         loss = tf.math.divide_no_nan(total, weight)
-        if self.iou_weight:
-            loss += self.iou_weight * _soft_iou_loss(truth, logits)
         return tf.reshape(loss, [1])  # Keras would not average a scalar over the replicas.
 
     def get_config(self) -> dict[str, Any]:
@@ -54,18 +47,7 @@ class PointCrossentropy(keras.losses.Loss):
             **super().get_config(),
             "class_weights": self.class_weights,
             "label_smoothing": self.label_smoothing,
-            "iou_weight": self.iou_weight,
         }
-
-
-def _soft_iou_loss(truth: tf.Tensor, logits: tf.Tensor) -> tf.Tensor:
-    # Entry [t, p] of this soft confusion matrix is the probability that points of class t give to class p.
-    confusion = _over_replicas(tf.matmul(truth, tf.nn.softmax(logits), transpose_a=True))
-    hits, actual = tf.linalg.diag_part(confusion), tf.reduce_sum(confusion, axis=1)
-    iou = tf.math.divide_no_nan(hits, actual + tf.reduce_sum(confusion, axis=0) - hits)
-    # A class with a handful of points in the batch would otherwise swing the whole gradient.
-    counted = tf.stop_gradient(actual / (actual + _POINTS_TO_COUNT_HALF))
-    return tf.math.divide_no_nan(tf.reduce_sum(counted * (1 - iou)), tf.reduce_sum(counted))
 
 
 def _over_replicas(sums: Any) -> tf.Tensor:

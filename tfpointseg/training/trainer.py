@@ -113,9 +113,7 @@ def _compiled_model(records: Records, config: TrainingConfig) -> models.Segmenta
     model.compile(
         optimizer=create_optimizer(recipe, model),
         loss=PointCrossentropy(
-            records.class_weights(recipe.class_weight_power).tolist(),
-            recipe.label_smoothing,
-            iou_weight=recipe.iou_weight,
+            records.class_weights(recipe.class_weight_power).tolist(), recipe.label_smoothing
         ),
         metrics=[MeanIoU(len(records.spec.classes))],
     )

@@ -2,6 +2,7 @@
 model: pointsift
 preset: paper
 recipe:
+  optimizer: adamw
   learning_rate: 0.001
   batch_size: 32
   schedule: exponential
@@ -11,4 +12,5 @@ recipe:
   label_smoothing: 0
   class_weight_power: 0
   crop_balance: 0
-  augmentation: {rotate: true, scale: 0, colour_shift: 0, feature_dropout: 0, thinning: 0}
+  augmentation:
+    {rotate: true, scale: 0, stretch: 0, jitter: 0, colour_shift: 0, feature_noise: 0, feature_dropout: 0, thinning: 0}
