@@ -34,9 +34,9 @@ def test_a_log_file_gets_the_time_left_once_a_minute(work):
     ]
 
 
-def test_nothing_is_logged_by_a_worker_thread_or_for_a_caller_that_logs_for_itself(work):
-    with ThreadPoolExecutor() as pool:
-        assert pool.submit(work).result() == []
+def test_nothing_is_logged_inside_another_bar_or_for_a_caller_that_logs_for_itself(work):
+    with progress.progress_bar("Outer", total=1), ThreadPoolExecutor() as pool:
+        assert pool.submit(work).result() == work() == []
     assert work(log_lines=False) == []
 
 

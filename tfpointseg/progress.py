@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
-from threading import current_thread, main_thread
+from threading import Lock
 from time import monotonic
 from typing import Any, TextIO
 
@@ -17,21 +17,32 @@ logger = logging.getLogger(__name__)
 _LOG_SECONDS = 60
 # Rich estimates the time left from the updates in this period, and one large file can take minutes.
 _ESTIMATE_SECONDS = 600
+_outermost = Lock()
 
 
 @contextmanager
 def progress_bar(title: str, total: float | None, log_lines: bool = True) -> Iterator[Callable[..., None]]:
-    """Yields `update(advance=..., completed=..., note=...)`.
+    """Yields `update(advance=..., completed=..., note=...)`. Work inside another bar shows nothing.
 
     Args:
         title: What is being done.
         total: The amount of work, in the unit of `advance` and `completed`; None if it cannot be measured.
         log_lines: Whether to log the progress where no bar can be drawn.
     """
+    if not _outermost.acquire(blocking=False):
+        yield lambda **_: None
+        return
+    try:
+        with _show(title, total, log_lines) as update:
+            yield update
+    finally:
+        _outermost.release()
+
+
+@contextmanager
+def _show(title: str, total: float | None, log_lines: bool) -> Iterator[Callable[..., None]]:
     console = Console(stderr=True)
     drawable = console.is_terminal or console.is_jupyter
-    # A worker thread runs under its caller's bar.
-    in_charge = current_thread() is main_thread()
     progress = Progress(
         TextColumn("{task.description}", markup=False),
         BarColumn(),
@@ -42,7 +53,7 @@ def progress_bar(title: str, total: float | None, log_lines: bool = True) -> Ite
         transient=True,
         refresh_per_second=4,
         speed_estimate_period=_ESTIMATE_SECONDS,
-        disable=not (drawable and in_charge),
+        disable=not drawable,
     )
     task = progress.add_task(title, total=total, note="")
     started = logged = monotonic()
@@ -51,7 +62,7 @@ def progress_bar(title: str, total: float | None, log_lines: bool = True) -> Ite
         nonlocal logged
         progress.update(task, **changes)
         now, percent = monotonic(), progress.tasks[0].percentage
-        if log_lines and in_charge and not drawable and percent and now - logged >= _LOG_SECONDS:
+        if log_lines and not drawable and percent and now - logged >= _LOG_SECONDS:
             logged = now
             left = timedelta(seconds=round((now - started) * (100 - percent) / percent))
             logger.info("%s: %.0f%%, %s left", title, percent, left)
