@@ -50,8 +50,8 @@ def test_shared_classes_keep_their_logits_with_other_classes_features_and_voxels
 
 
 def test_a_drafted_dataset_reuses_other_as_unclassified(log):
-    source = create(classes={"ground": (2,), "other": (1,)})
-    model = tuned(source, classes={"unclassified": (1,), "ground": (2,)})
+    source = create(classes={"ground": (2,), "other": (9,)})
+    model = tuned(source, classes={"unclassified": (9,), "ground": (2,)})
     np.testing.assert_allclose(logits(model), logits(source)[:, ::-1], atol=1e-5)
     assert "Classes reused: unclassified, ground." in log.messages
 

@@ -24,6 +24,7 @@ def test_a_timed_run_spends_what_is_left_of_its_budget_on_training(town_records,
         save(writer, checkpoint)
 
     monkeypatch.setattr(RunWriter, "save_checkpoint", count)
+    monkeypatch.setattr("tfpointseg.progress._LOG_SECONDS", 0)  # The bar would double the lines.
     config = cases.config(learning_rate=0.01, warmup=0.1, schedule="cosine")
     with cases.after_each_step(watch), cases.seconds_per_step(1):
         with cases.interrupted_after(30):

@@ -142,7 +142,7 @@ def _fit(
         recipe.batch_size,
     )
 
-    with progress_bar("Training", total=1) as show:
+    with progress_bar("Training", total=1, log_lines=False) as show:
         callbacks = [schedule, keeper, Reporter(schedule, show)]
         if workers.is_chief:
             callbacks.append(keras.callbacks.TensorBoard(str(writer.folder / "logs"), write_graph=False))
