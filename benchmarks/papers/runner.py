@@ -14,8 +14,15 @@ from tfpointseg.cli.tables import print_table
 from tfpointseg.datasets import Dataset
 from tfpointseg.inference.evaluation import evaluate_files
 from tfpointseg.inference.window_labeller import LocalLabeller
-from tfpointseg.training.config import TrainingConfig
+from tfpointseg.records.augmentation import Augmentation
+from tfpointseg.training.config import Recipe, TrainingConfig
 from tfpointseg.training.runs import load_run_info
+
+# Nearer to the papers than the default recipe, whose heavy augmentation is meant for longer runs.
+RECIPE = Recipe(
+    optimizer="adamw",
+    augmentation=Augmentation(stretch=0, jitter=0, feature_noise=0, feature_dropout=0.1, thinning=0.1),
+)
 
 
 def argument_parser(
@@ -43,7 +50,7 @@ def compare(description: str | None, model: str, variants: Mapping[str, dict[str
     rows = []
     with tempfile.TemporaryDirectory() as scratch:
         for name, options in variants.items():
-            config = TrainingConfig(model=model, options=options)
+            config = TrainingConfig(model=model, options=options, recipe=RECIPE)
             results = [
                 _result(arguments.records, config, arguments.epochs, seed, arguments.keep or Path(scratch))
                 for seed in arguments.seeds
