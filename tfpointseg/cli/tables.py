@@ -5,6 +5,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+_UNLIMITED_WIDTH = 10_000
+
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     """Prints names in the first column and figures in the rest. Nothing in them is read as markup."""
@@ -13,4 +15,7 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
         table.add_column(Text(heading), justify="right" if column else "left", overflow="fold")
     for row in rows:
         table.add_row(*map(Text, row))
-    Console().print(table)
+    console = Console()
+    if not console.is_terminal:
+        console.width = _UNLIMITED_WIDTH  # A file or a pipe gets each name and figure in one piece.
+    console.print(table)
