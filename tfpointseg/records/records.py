@@ -91,7 +91,7 @@ class Records:
             extent = self.manifest.tile_extent
             cut = partial(crops.validation_windows, tile_extent=extent, spec=self.spec, window=window)
             windows = self._tiles(tf.data.TFRecordDataset(shards)).flat_map(_as_written(cut))
-            return _sharded(
+            return _with_options(
                 _batch(windows, batch_size).prefetch(2), tf.data.experimental.AutoShardPolicy.DATA
             )
 
@@ -103,7 +103,7 @@ class Records:
         if not endless:
             steps = self.steps_per_epoch(model, batch_size)
             stream = stream.take(steps).apply(tf.data.experimental.assert_cardinality(steps))
-        return _sharded(stream.prefetch(4), tf.data.experimental.AutoShardPolicy.OFF)
+        return _with_options(stream.prefetch(4), tf.data.experimental.AutoShardPolicy.OFF)
 
     def digest(self) -> str:
         """Stays the same when the records move, and changes when they are built from other data."""
@@ -195,9 +195,11 @@ def _worker_seed(seed: int | Sequence[int], strategy: tf.distribute.Strategy) ->
     return int(np.random.SeedSequence(seed, spawn_key=worker).generate_state(1)[0])
 
 
-def _sharded(batches: tf.data.Dataset, policy: tf.data.experimental.AutoShardPolicy) -> tf.data.Dataset:
+def _with_options(batches: tf.data.Dataset, policy: tf.data.experimental.AutoShardPolicy) -> tf.data.Dataset:
     options = tf.data.Options()
     options.experimental_distribute.auto_shard_policy = policy
+    # Nothing here needs the tuner, and freeing an iterator waits up to a minute for its thread to wake.
+    options.autotune.enabled = False
     return batches.with_options(options)
 
 
