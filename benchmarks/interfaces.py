@@ -28,11 +28,11 @@ def time_training(folder: str) -> None:
     model = tfpointseg.models.create("gridnet", records.spec)
     model.compile(create_optimizer(Recipe(), model), tfpointseg.losses.PointCrossentropy())
     batches = records.dataset("train", model, endless=True)
-    model.fit(batches, steps_per_epoch=2, verbose=0)
+    model.fit(batches, steps_per_epoch=2, shuffle=False, verbose=0)
     points = sum(np.count_nonzero(inputs["mask"]) for inputs, _ in batches.take(STEPS))
     works = {
         "the input pipeline alone": lambda: sum(1 for _ in batches.take(STEPS)),
-        "model.fit": lambda: model.fit(batches, steps_per_epoch=STEPS, verbose=0),
+        "model.fit": lambda: model.fit(batches, steps_per_epoch=STEPS, shuffle=False, verbose=0),
     }
     for name, work in works.items():
         print(f"{name}: {points / fastest(work, 1):,.0f} points/s, {points / STEPS:,.0f} a step")
