@@ -7,7 +7,6 @@ Inputs are copies of the labelled tile side by side. Commands are timed with the
 
 import argparse
 import tempfile
-import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -54,9 +53,7 @@ def time_labelling(tile: Path, run: str, points: int, folder: Path) -> Iterator[
     segmenter, file = tfpointseg.Segmenter(run), tfpointseg.io.open_file(scan)
     cloud = next(file.chunks(segmenter.model.spec.features, file.info.points))
     segmenter.predict(cloud.xyz[:50_000], cloud.features[:50_000])
-    start = time.perf_counter()
-    segmenter.predict(cloud.xyz, cloud.features)
-    yield "Segmenter.predict, warm", time.perf_counter() - start
+    yield "Segmenter.predict, warm", fastest(lambda: segmenter.predict(cloud.xyz, cloud.features), 1)
     print(f"{len(cloud):,} points")
 
 

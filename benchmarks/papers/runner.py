@@ -18,7 +18,7 @@ from tfpointseg.records.augmentation import Augmentation
 from tfpointseg.training.config import Recipe, TrainingConfig
 from tfpointseg.training.runs import load_run_info
 
-# Nearer to the papers than the default recipe, whose heavy augmentation is meant for longer runs.
+# The settings of the tables in docs/papers.md, which must not drift with the default recipe.
 RECIPE = Recipe(
     optimizer="adamw",
     augmentation=Augmentation(stretch=0, jitter=0, feature_noise=0, feature_dropout=0.1, thinning=0.1),

@@ -80,6 +80,7 @@ def test_a_compile_error_fails_the_install_of_an_sdist_and_the_remedy_that_it_na
     assert not (user.environment / "bin/tfpointseg").exists()
 
     user.uv("pip", "install", sdist, CXX="none")
+    assert "The op library is not built" in user.run("tfpointseg", "doctor").stdout
     scenes.write_las(user.folder / "tile.laz", *scenes.town(0))
     result = user.run("tfpointseg", "predict", "airborne", "tile.laz", "--output", "out")
     assert "The op library is not built" in result.stderr
