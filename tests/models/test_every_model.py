@@ -6,7 +6,7 @@ import tensorflow as tf
 from tests import scenes
 from tests.layers.contract import Contract, Subject
 from tests.models.tiny import TINY, VARIANTS
-from tfpointseg.inference.window_labeller import label_window
+from tfpointseg.inference.window_graph import label_window
 from tfpointseg.models import MODELS
 
 

@@ -8,7 +8,7 @@ from tests.layers.clouds import random_batch, randomize
 from tests.models.tiny import TINY
 from tfpointseg import layers, models
 from tfpointseg.errors import UserError
-from tfpointseg.inference.window_labeller import label_window
+from tfpointseg.inference.window_graph import label_window
 from tfpointseg.training.config import TrainingConfig
 
 PAPER_MODELS = ["pointsift", "adconvnet_sagc", "pointnet2"]

@@ -11,7 +11,7 @@ from tests.training import cases
 from tfpointseg import Records, load_model, train
 from tfpointseg.errors import FileError, UserError
 from tfpointseg.training.checkpoint import Checkpoint
-from tfpointseg.training.keeper import Keeper
+from tfpointseg.training.checkpointer import Checkpointer
 from tfpointseg.training.run_writer import RunWriter
 from tfpointseg.training.runs import load_run_info
 
@@ -22,7 +22,11 @@ SCORES = [0.9, 0.2, 0.3]
 @contextmanager
 def scripted():
     """Each step has a batch of its own whatever came before, and the first epoch scores best."""
-    dataset, end_epoch, seen = Records.dataset, Keeper.on_epoch_end, {"steps": {}, "seeds": [], "epochs": {}}
+    dataset, end_epoch, seen = (
+        Records.dataset,
+        Checkpointer.on_epoch_end,
+        {"steps": {}, "seeds": [], "epochs": {}},
+    )
 
     def by_step(self, split, *arguments, seed=0, **options):
         batches = dataset(self, split, *arguments, **options)
@@ -40,7 +44,7 @@ def scripted():
 
     with pytest.MonkeyPatch.context() as patch, cases.after_each_step(watch):
         patch.setattr(Records, "dataset", by_step)
-        patch.setattr(Keeper, "on_epoch_end", score)
+        patch.setattr(Checkpointer, "on_epoch_end", score)
         yield seen
 
 

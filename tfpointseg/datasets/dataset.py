@@ -6,7 +6,7 @@ from pathlib import Path
 from pydantic import TypeAdapter
 
 from tfpointseg.datasets.areas import AreaSplit
-from tfpointseg.datasets.finding import open_scene
+from tfpointseg.datasets.finding import open_scan
 from tfpointseg.datasets.layouts import BENCHMARKS
 from tfpointseg.datasets.schema import Schema
 from tfpointseg.errors import UserError
@@ -38,7 +38,7 @@ class Dataset:
                 f"Dataset '{self.schema.name}' has no {split} split, only {' and '.join(self.splits)}. "
                 "Add one to the dataset, or name the files to use."
             )
-        files = [open_scene(path, self.schema.reading) for path in self.splits[split]]
+        files = [open_scan(path, self.schema.reading) for path in self.splits[split]]
         if self.areas and split == "val":
             files = self.areas.val_files(files)
         narrow = BENCHMARKS[self.benchmark].narrow if self.benchmark else None

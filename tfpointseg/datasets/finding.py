@@ -37,7 +37,7 @@ def scene_reader(path: Path) -> type[SceneFile] | None:
     return next((reader for reader in _SCENE_FILES if reader.recognises(path)), None)
 
 
-def open_scene(path: Path, reading: ReadOptions) -> PointFile:
+def open_scan(path: Path, reading: ReadOptions) -> PointFile:
     """Like `io.open_file`, but also for a benchmark's room, sweep, mesh or blocks."""
     return (scene_reader(path) or open_file)(path, reading)
 
@@ -131,4 +131,4 @@ def find_files(
         found += scans
     if not found:
         raise UserError("No point cloud was given. Name a file or a folder.")
-    return [open_scene(path, options) for path in without_repeats(found)]
+    return [open_scan(path, options) for path in without_repeats(found)]

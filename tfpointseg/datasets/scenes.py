@@ -25,7 +25,7 @@ def group_into_scenes(files: Sequence[PointFile], mode: SceneMode = "auto") -> l
 
     `survey` joins all files of a CRS and `separate` none. `auto` joins those whose footprints barely overlap;
     files that do overlap others, as repeat flights do, get a second chance with the rest of their folder.
-    An empty or unreadable file stays alone, to fail when it is read. `auto` reads `files_in_doubt`.
+    An empty or unreadable file stays alone, to fail when it is read. `auto` reads `overlapping_files`.
     """
     files = sorted(files, key=lambda file: file.path)
     surveys = _surveys(files, mode)
@@ -35,7 +35,7 @@ def group_into_scenes(files: Sequence[PointFile], mode: SceneMode = "auto") -> l
     return sorted((group for group in groups if group), key=lambda group: group[0].path)
 
 
-def files_in_doubt(files: Sequence[PointFile], mode: SceneMode = "auto") -> list[PointFile]:
+def overlapping_files(files: Sequence[PointFile], mode: SceneMode = "auto") -> list[PointFile]:
     """The files whose `footprint` decides their scene: their bounds overlap, perhaps only through strays."""
     return [file for survey in _surveys(files, mode) for file in _clashing(survey)] if mode == "auto" else []
 

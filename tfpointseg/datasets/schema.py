@@ -9,6 +9,8 @@ from tfpointseg.errors import FileError
 from tfpointseg.io import ReadOptions
 
 IGNORED = -1
+# The class index of a point that no model saw.
+UNLABELLED = -1
 _UNDECLARED = -2
 _LARGEST_LOOKUP_TABLE = 1 << 20
 _CODES_SHOWN = 10

@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 
 from tfpointseg.datasets import AreaSplit, DataSpec
+from tfpointseg.datasets.schema import UNLABELLED
+from tfpointseg.datasets.withholding import restrict_to_split
 from tfpointseg.errors import FileError, UserError
 from tfpointseg.inference.scene import Prediction
 from tfpointseg.inference.survey import InputOptions, Survey
-from tfpointseg.inference.window_labeller import UNLABELLED, WindowLabeller
+from tfpointseg.inference.window_labeller import WindowLabeller
 from tfpointseg.io import PointFile
-from tfpointseg.tiling.tiler import restrict_to_split
 from tfpointseg.training.metrics import class_iou, mean_iou
 
 

@@ -9,12 +9,13 @@ import numpy as np
 
 from tfpointseg import __version__
 from tfpointseg.datasets import DataSpec
+from tfpointseg.datasets.schema import UNLABELLED
 from tfpointseg.errors import FileError
 from tfpointseg.inference import outputs
 from tfpointseg.inference.input_checks import find_inputs
 from tfpointseg.inference.scene import Prediction
 from tfpointseg.inference.survey import InputOptions, Survey
-from tfpointseg.inference.window_labeller import UNLABELLED, WindowLabeller
+from tfpointseg.inference.window_labeller import WindowLabeller
 from tfpointseg.io import Labels, PointFile, ReadOptions
 from tfpointseg.io.receipts import Receipt
 

@@ -7,8 +7,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from tfpointseg.datasets.schema import UNLABELLED
 from tfpointseg.inference.tile_labeller import label_tile
-from tfpointseg.inference.window_labeller import UNLABELLED, WindowLabeller
+from tfpointseg.inference.window_labeller import WindowLabeller
 from tfpointseg.io import Chunk
 from tfpointseg.tiling import Spill, Tile, point_dtype, tile_chunk
 

@@ -8,7 +8,7 @@ from typing import Protocol
 
 import numpy as np
 
-from tfpointseg.datasets.scenes import files_in_doubt, group_into_scenes, horizontal_box
+from tfpointseg.datasets.scenes import group_into_scenes, horizontal_box, overlapping_files
 from tfpointseg.datasets.schema import SceneMode
 from tfpointseg.errors import FileError
 from tfpointseg.inference import input_checks
@@ -71,7 +71,7 @@ class Survey:
         grid = labeller.window.grid(labeller.spec.voxel_size)
         mode = options.scenes or labeller.spec.scenes
         # Strays must not make a file wait for, or read, the whole survey.
-        in_doubt = set(files_in_doubt(self.files, mode))
+        in_doubt = set(overlapping_files(self.files, mode))
         self._groups = [
             _Group(group, np.array([horizontal_box(file, file in in_doubt) for file in group]), grid)
             for group in group_into_scenes(self.files, mode)

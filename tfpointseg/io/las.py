@@ -13,10 +13,9 @@ from tfpointseg.io.fields import Fields, plain
 from tfpointseg.io.las_header import CLASSIFICATION, UNDESCRIBED, LasHeader, read_header
 from tfpointseg.io.las_points import read_points
 from tfpointseg.io.las_writer import write_las
-from tfpointseg.io.point_file import Chunk
+from tfpointseg.io.point_file import NOISE_CODES, Chunk
 from tfpointseg.io.units import Frame
 
-NOISE_CODES = frozenset({7, 18})
 _XYZ = ("X", "Y", "Z")
 _MEASUREMENTS = {"intensity", "return_number", "number_of_returns", "red", "green", "blue", "nir"}
 _OTHER_FIELDS = {"scan_angle", "scan_angle_rank", "user_data", "point_source_id", CLASSIFICATION}
@@ -56,7 +55,7 @@ class LasFile(FieldFile):
 
     @property
     def always_kept_codes(self) -> frozenset[int]:
-        return NOISE_CODES if self.fields.label in (CLASSIFICATION, None) else frozenset()
+        return frozenset(NOISE_CODES) if self.fields.label in (CLASSIFICATION, None) else frozenset()
 
     def read_frame(self) -> Frame:
         if not any(
@@ -81,7 +80,7 @@ class LasFile(FieldFile):
         return super().read_extent()
 
     def read_columns(self, names: Sequence[str], size: int) -> Iterator[Columns]:
-        names = [*names, "withheld"] if "X" in names else names
+        names = list(dict.fromkeys([*names, "withheld", CLASSIFICATION])) if "X" in names else names
         for points in read_points(self._header, size, names):
             yield {name: np.asarray(points[name]) for name in names}
 
@@ -89,7 +88,8 @@ class LasFile(FieldFile):
         return self._header.parsed.scales, self._header.parsed.offsets
 
     def make_chunk(self, columns: Columns, features: np.ndarray) -> Chunk:
-        return replace(super().make_chunk(columns, features), withheld=columns["withheld"].astype(bool))
+        withheld, noise = columns["withheld"].astype(bool), np.isin(columns[CLASSIFICATION], NOISE_CODES)
+        return replace(super().make_chunk(columns, features), withheld=withheld, noise=noise)
 
     def code_range(self) -> tuple[int, int]:
         field = self._header.point_format.dimension_by_name(self.fields.label or CLASSIFICATION)

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     import pyproj
 
 CHUNK_SIZE = 1_000_000
+# LAS's low and high noise.
+NOISE_CODES = (7, 18)
 
 
 @dataclass
@@ -29,6 +31,7 @@ class Chunk:
         codes: int64 `[n]`, the file's own class codes.
         withheld: bool `[n]`, in formats that have the flag.
         scene: int `[n]`, in files that hold many scenes.
+        noise: bool `[n]`, where LAS's `classification` says noise, whichever field holds the codes.
     """
 
     xyz: np.ndarray
@@ -36,6 +39,7 @@ class Chunk:
     codes: np.ndarray | None = None
     withheld: np.ndarray | None = None
     scene: np.ndarray | None = None
+    noise: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.xyz)
@@ -51,7 +55,7 @@ class Labels:
 
 @dataclass(frozen=True)
 class FileInfo:
-    """A file's outline.
+    """What a file's header says.
 
     Attributes:
         points: The number of rows.
@@ -95,7 +99,7 @@ class PointFile(ABC):
 
     @cached_property
     def info(self) -> FileInfo:
-        """The file's outline. Raises `FileError` if the file is damaged or in degrees."""
+        """What the header says. Raises `FileError` if the file is damaged or in degrees."""
         return self.read_info()
 
     @cached_property

@@ -67,7 +67,7 @@ def _build(job: Job, mirror: Mirror, dataset: Dataset) -> tuple[Manifest, dict[s
 
     reports = job.results("sources", len(sources))
     # A file that both splits read is counted once.
-    lost = {source.parcel.address: it["non_finite"] for source, it in zip(sources, reports, strict=True)}
+    lost = {source.packed.address: it["non_finite"] for source, it in zip(sources, reports, strict=True)}
     for address in filter(lost.get, lost):
         logger.warning("%s: left out %d points without a position.", address, lost[address])
     if shared := sum(shard.shared for shard in written if shard):

@@ -16,15 +16,15 @@ from tfpointseg.inference.window_labeller import LocalLabeller
 from tfpointseg.io import PointFile
 from tfpointseg.io.receipts import Receipt
 from tfpointseg.pipelines.job import Job
-from tfpointseg.pipelines.mirror import Mirror, Parcel, mirrored
+from tfpointseg.pipelines.mirror import Mirror, PackedFile, mirrored
 from tfpointseg.training.runs import MODEL_NAME, load_model
 
 _loading = threading.Lock()
 
 
 class Task(NamedTuple):
-    file: Parcel
-    neighbours: list[Parcel]
+    file: PackedFile
+    neighbours: list[PackedFile]
     target: str
     made_from: str
 

@@ -9,7 +9,7 @@ from apache_beam.io.filesystems import FileSystems
 
 from tfpointseg.datasets import BENCHMARKS, Dataset, load_dataset
 from tfpointseg.datasets.dataset_file import read_dataset_file
-from tfpointseg.datasets.finding import open_scene
+from tfpointseg.datasets.finding import open_scan
 from tfpointseg.errors import UserError
 from tfpointseg.pipelines import storage
 from tfpointseg.pipelines.mirror import Mirror
@@ -47,7 +47,7 @@ def fetch_val_split(mirror: Mirror, stored: dict[str, Any]) -> Dataset:
             _fetch_split_lists(mirror, folder, list(folder.glob("*")))
 
     def fetch(path: Path) -> bool:
-        file = mirror.unpack(mirror.pack(open_scene(path, dataset.schema.reading)))
+        file = mirror.unpack(mirror.pack(open_scan(path, dataset.schema.reading)))
         wanted = not dataset.areas or dataset.areas.reaches(file.info.bounds)
         for member in () if wanted else file.members:
             mirror.discard(member)

@@ -23,7 +23,7 @@ from tfpointseg.io import PointFile
 from tfpointseg.pipelines import storage
 
 
-class Parcel(NamedTuple):
+class PackedFile(NamedTuple):
     """A `PointFile` on its way to a worker, with addresses in place of its paths."""
 
     address: str
@@ -100,16 +100,16 @@ class Mirror:
             storage.move(draft, address)
             os.utime(path, (FileSystems.last_updated(address),) * 2)
 
-    def pack(self, file: PointFile) -> Parcel:
+    def pack(self, file: PointFile) -> PackedFile:
         stream = io.BytesIO()
         _Packer(stream, self).dump(file)
-        return Parcel(self.restore(file.path), list(map(self.restore, file.members)), stream.getvalue())
+        return PackedFile(self.restore(file.path), list(map(self.restore, file.members)), stream.getvalue())
 
-    def unpack(self, parcel: Parcel) -> PointFile:
+    def unpack(self, packed: PackedFile) -> PointFile:
         """The file, ready to read."""
-        for member in parcel.members:
+        for member in packed.members:
             self.fetch(member)
-        return _Unpacker(io.BytesIO(parcel.pickled), self).load()
+        return _Unpacker(io.BytesIO(packed.pickled), self).load()
 
 
 @contextmanager

@@ -20,10 +20,10 @@ from tfpointseg.inference.window_labeller import LocalLabeller
 from tfpointseg.io import PointFile, ReadOptions, units
 from tfpointseg.io.receipts import RECEIPTS, Receipt
 from tfpointseg.pipelines import beam_options, storage
+from tfpointseg.pipelines.headers import measure_footprints, read_headers
 from tfpointseg.pipelines.job import silenced, start_job
 from tfpointseg.pipelines.label_task import Task, Worker, summarise
 from tfpointseg.pipelines.mirror import Mirror, mirrored
-from tfpointseg.pipelines.outlines import measure_footprints, outline_files
 from tfpointseg.pipelines.tasks import run_tasks
 from tfpointseg.training.runs import MODEL_NAME, load_model
 
@@ -52,7 +52,7 @@ def predict_with_beam(
             check = partial(
                 _check, labeller.spec, input_checks.features_left_out(inputs.without, labeller.spec)
             )
-            absent, failures = outline_files(job, mirror, list(targets), check)
+            absent, failures = read_headers(job, mirror, list(targets), check)
             input_checks.report_absent(absent.values())
             measure_footprints(job, mirror, list(absent), inputs.scenes or labeller.spec.scenes)
             summary = PredictionSummary(failures=failures)

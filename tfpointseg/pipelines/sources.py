@@ -12,9 +12,9 @@ from tfpointseg.io import PointFile
 from tfpointseg.io.constant_features import FEWEST_POINTS_TO_JUDGE, constant_features, unrecorded
 from tfpointseg.io.statistics import Statistics
 from tfpointseg.pipelines.decoded import CHUNK_SIZE, DecodedChunk, save_chunk
+from tfpointseg.pipelines.headers import measure_footprints, read_headers
 from tfpointseg.pipelines.job import Job
-from tfpointseg.pipelines.mirror import Mirror, Parcel
-from tfpointseg.pipelines.outlines import measure_footprints, outline_files
+from tfpointseg.pipelines.mirror import Mirror, PackedFile
 
 logger = logging.getLogger(__name__)
 
@@ -40,12 +40,12 @@ class Source(NamedTuple):
     points: int
     spacing: float | None
     decoded: list[DecodedChunk]
-    parcel: Parcel
+    packed: PackedFile
 
 
 def plan_sources(job: Job, mirror: Mirror, dataset: Dataset) -> tuple[DataSpec, list[Source]]:
     """Raises one `UserError` that names every file at fault."""
-    # Choosing files by `val_areas` would open them here, so that waits for their outlines.
+    # Choosing files by `val_areas` would open them here, so that waits for their headers.
     whole = replace(dataset, areas=None)
     splits = {split: whole.files(split) for split in ("train", "val") if split in dataset.splits}
     if dataset.areas and "val" in splits:
@@ -55,7 +55,7 @@ def plan_sources(job: Job, mirror: Mirror, dataset: Dataset) -> tuple[DataSpec, 
 
     training = len(splits["train"])
     measured = range(0, 0 if dataset.voxel_size else training, math.ceil(training / _FILES_MEASURED))
-    findings, failures = outline_files(job, mirror, files, partial(_examine, job, dataset.schema, measured))
+    findings, failures = read_headers(job, mirror, files, partial(_examine, job, dataset.schema, measured))
     if len(failures) == 1:
         raise failures[0]
     if failures:

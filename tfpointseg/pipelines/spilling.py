@@ -15,6 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tfpointseg.datasets import AreaSplit, DataSpec
+from tfpointseg.datasets.withholding import restrict_to_split
 from tfpointseg.errors import FileError
 from tfpointseg.io import Chunk
 from tfpointseg.io.statistics import Statistics
@@ -25,7 +26,6 @@ from tfpointseg.pipelines.mirror import Mirror, mirrored
 from tfpointseg.pipelines.sources import Source
 from tfpointseg.records.manifest import TILE_EXTENT, TILE_MARGIN
 from tfpointseg.tiling import Tile, TileGrid, point_dtype, thin, tile_chunk
-from tfpointseg.tiling.tiler import restrict_to_split
 
 # Beam gives a file to one worker, so its chunks are tiled on threads while the next is decoded.
 _TILING_THREADS = 2
@@ -108,7 +108,7 @@ def read_piece(piece: Piece, dtype: np.dtype) -> np.ndarray:
 def _chunks(mirror: Mirror, source: Source, features: tuple[str, ...]) -> Iterable[Chunk]:
     if source.decoded or not source.points:
         return load_chunks(source.decoded)
-    return mirror.unpack(source.parcel).chunks(features, CHUNK_SIZE)
+    return mirror.unpack(source.packed).chunks(features, CHUNK_SIZE)
 
 
 def _spill_file(
@@ -120,7 +120,7 @@ def _spill_file(
             if not job.running:
                 return
             statistics.add(chunk)
-            labels = _class_indices(tiling.spec, source.parcel.address, chunk, chunks)
+            labels = _class_indices(tiling.spec, source.packed.address, chunk, chunks)
             pending.append(pool.submit(_spill_chunk, job, tiling, source, chunk, labels))
             if len(pending) > _TILING_THREADS:
                 yield from pending.popleft().result()

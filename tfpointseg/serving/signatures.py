@@ -4,7 +4,9 @@ import numpy as np
 import tensorflow as tf
 
 from tfpointseg.datasets import DataSpec
-from tfpointseg.inference.window_labeller import UNLABELLED, LocalLabeller, label_window, window_signature
+from tfpointseg.datasets.schema import UNLABELLED
+from tfpointseg.inference.window_graph import label_window, window_signature
+from tfpointseg.inference.window_labeller import LocalLabeller
 from tfpointseg.layers.feature_encoder import COLOURS
 from tfpointseg.models import SegmentationModel
 from tfpointseg.ops.twins.graphs import require

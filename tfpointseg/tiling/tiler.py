@@ -1,11 +1,9 @@
 """Cuts the chunks that readers give into rows of tiles."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 
-from tfpointseg.datasets import AreaSplit
 from tfpointseg.io import Chunk
 from tfpointseg.tiling.grid import Tile, TileGrid
 
@@ -18,14 +16,6 @@ _ROUNDER = 1.5 * 2**32
 def point_dtype(features: int, **tags: type) -> np.dtype:
     """A row that holds a point's position, its features and the named integer tags."""
     return np.dtype([("xyz", np.float64, (3,)), ("features", np.float32, (features,)), *tags.items()])
-
-
-def restrict_to_split(chunk: Chunk, areas: AreaSplit | None, split: str) -> Chunk:
-    """Withholds the points of other splits, so that they do not even serve as a margin."""
-    if areas is None:
-        return chunk
-    outside = ~areas.selects(split, chunk.xyz)
-    return replace(chunk, withheld=outside if chunk.withheld is None else outside | chunk.withheld)
 
 
 def tile_chunk(

@@ -15,8 +15,8 @@ from tfpointseg.progress import progress_bar
 from tfpointseg.records.records import Records, whole_batch
 from tfpointseg.training import fine_tuning
 from tfpointseg.training.checkpoint import Checkpoint
+from tfpointseg.training.checkpointer import Checkpointer
 from tfpointseg.training.config import TrainingConfig
-from tfpointseg.training.keeper import Keeper
 from tfpointseg.training.losses import PointCrossentropy
 from tfpointseg.training.metrics import MeanIoU
 from tfpointseg.training.optimizers import create_optimizer
@@ -131,7 +131,7 @@ def _fit(
     recipe, replicas = info.config.recipe, workers.strategy.num_replicas_in_sync
     steps = max(records.steps_per_epoch(model, recipe.batch_size), _LEAST_STEPS_PER_EPOCH)
     schedule = Schedule(info, steps, position, workers)
-    keeper = Keeper(writer, checkpoint, schedule)
+    checkpointer = Checkpointer(writer, checkpoint, schedule)
     validated = info.epochs and "val" in records.manifest.splits
     validation = records.dataset("val", model, recipe.batch_size) if validated else None
     logger.info(
@@ -143,7 +143,7 @@ def _fit(
     )
 
     with progress_bar("Training", total=1, log_lines=False) as show:
-        callbacks = [schedule, keeper, Reporter(schedule, show)]
+        callbacks = [schedule, checkpointer, Reporter(schedule, show)]
         if workers.is_chief:
             callbacks.append(keras.callbacks.TensorBoard(str(writer.folder / "logs"), write_graph=False))
         while schedule.progress < 1:
@@ -168,7 +168,7 @@ def _fit(
                 shuffle=False,
                 verbose=0,
             )
-    result = keeper.finish()
+    result = checkpointer.finish()
     workers.chiefs_number(0)  # No worker leaves before the chief has saved.
     if position.best_epoch:
         logger.info("Kept epoch %d, whose val mIoU was %.3f.", position.best_epoch, position.best_miou)

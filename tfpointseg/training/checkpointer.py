@@ -12,7 +12,7 @@ from tfpointseg.training.run_writer import RunWriter
 from tfpointseg.training.schedule import Schedule
 
 
-class Keeper(keras.callbacks.Callback):
+class Checkpointer(keras.callbacks.Callback):
     """Saves checkpoints and the best model, and stops a run that diverges before it saves over them.
 
     It runs on every worker, so that all stop together, but only the chief writes.

@@ -7,19 +7,19 @@ from typing import Any
 
 import numpy as np
 
-from tfpointseg.datasets.scenes import files_in_doubt
+from tfpointseg.datasets.scenes import overlapping_files
 from tfpointseg.datasets.schema import SceneMode
 from tfpointseg.errors import FileError
 from tfpointseg.io import FileInfo, PointFile
 from tfpointseg.io.units import report_assumed_metres
 from tfpointseg.pipelines.job import Job
-from tfpointseg.pipelines.mirror import Mirror, Parcel
+from tfpointseg.pipelines.mirror import Mirror, PackedFile
 from tfpointseg.pipelines.tasks import run_tasks
 
 Examine = Callable[[int, PointFile], Any]
 
 
-def outline_files(
+def read_headers(
     job: Job, mirror: Mirror, files: Sequence[PointFile], examine: Examine
 ) -> tuple[dict[PointFile, Any], list[FileError]]:
     """Fills in each file's `info`, and runs `examine(its number, file)` on a worker.
@@ -27,7 +27,7 @@ def outline_files(
     Returns:
         The JSON result of `examine` for each sound file, and the errors of the others.
     """
-    results = run_tasks(job, "Checking files", partial(_outline, examine), list(map(mirror.pack, files)))
+    results = run_tasks(job, "Checking files", partial(_read_header, examine), list(map(mirror.pack, files)))
     findings, failures = {}, []
     for file, result in zip(files, results, strict=True):
         if isinstance(result, FileError):
@@ -41,19 +41,19 @@ def outline_files(
 
 def measure_footprints(job: Job, mirror: Mirror, files: Sequence[PointFile], mode: SceneMode) -> None:
     """Fills in each `footprint` that `group_into_scenes` would otherwise read for itself."""
-    if in_doubt := files_in_doubt(files, mode):
+    if in_doubt := overlapping_files(files, mode):
         boxes = run_tasks(job, "Placing overlapping files", _footprint, list(map(mirror.pack, in_doubt)))
         for file, box in zip(in_doubt, boxes, strict=True):
             file.footprint = np.array(box) if isinstance(box, list) else None
 
 
-def _footprint(mirror: Mirror, _: int, parcel: Parcel) -> list[list[float]] | None:
-    box = mirror.unpack(parcel).footprint
+def _footprint(mirror: Mirror, _: int, packed: PackedFile) -> list[list[float]] | None:
+    box = mirror.unpack(packed).footprint
     return None if box is None else box.tolist()
 
 
-def _outline(examine: Examine, mirror: Mirror, number: int, parcel: Parcel) -> dict[str, Any]:
-    file = mirror.unpack(parcel)
+def _read_header(examine: Examine, mirror: Mirror, number: int, packed: PackedFile) -> dict[str, Any]:
+    file = mirror.unpack(packed)
     return {"info": _encode(file.info), "finding": examine(number, file)}
 
 
