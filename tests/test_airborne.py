@@ -14,7 +14,7 @@ GROUND, HIGH_VEGETATION, BUILDING = 2, 5, 6
 @pytest.fixture(scope="module")
 def village(tmp_path_factory):
     folder = tmp_path_factory.mktemp("village")
-    tfpointseg.datasets.simulate_survey(folder, side=160)
+    tfpointseg.simulation.simulate_survey(folder, side=160)
     return folder / "simulated_0_0.laz"
 
 

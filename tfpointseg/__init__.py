@@ -23,6 +23,7 @@ _MODULES = {
     "metrics": "training.metrics",
     "models": "models",
     "ops": "ops",
+    "simulation": "simulation",
     "viz": "viz",
 }
 _OBJECTS = {

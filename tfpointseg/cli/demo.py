@@ -27,7 +27,7 @@ def demo(
     notice.write_text(_NOTICE)
 
     from tfpointseg import Records, viz
-    from tfpointseg.datasets import simulate_npm3d
+    from tfpointseg.simulation import simulate_npm3d
 
     typer.echo(f"Ray-casting a mobile laser scan of streets, in NPM3D's layout. {_NOTICE}")
     simulate_npm3d(data)

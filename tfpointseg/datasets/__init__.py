@@ -1,5 +1,8 @@
 """What a dataset is: its scenes, splits, classes and features."""
 
+from typing import Any
+
+import tfpointseg
 from tfpointseg.datasets.areas import AreaSplit
 from tfpointseg.datasets.dataset import Dataset
 from tfpointseg.datasets.drafting import draft_dataset
@@ -8,8 +11,6 @@ from tfpointseg.datasets.layouts import BENCHMARKS, check_submission, write_subm
 from tfpointseg.datasets.loading import load_dataset, load_schema
 from tfpointseg.datasets.scenes import group_into_scenes
 from tfpointseg.datasets.schema import DataSpec, Schema
-from tfpointseg.datasets.simulation import simulate_npm3d
-from tfpointseg.datasets.simulation.survey import simulate_survey
 from tfpointseg.datasets.voxel_size import choose_voxel_size
 
 __all__ = [
@@ -25,7 +26,14 @@ __all__ = [
     "group_into_scenes",
     "load_dataset",
     "load_schema",
-    "simulate_npm3d",
-    "simulate_survey",
     "write_submission",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    if name in (
+        "simulate_npm3d",
+        "simulate_survey",
+    ):  # Lazily: `simulation` imports this package.
+        return getattr(tfpointseg.simulation, name)
+    raise AttributeError(f"module 'tfpointseg.datasets' has no attribute {name!r}")

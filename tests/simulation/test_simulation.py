@@ -4,10 +4,10 @@ from plyfile import PlyData
 
 from tests.datasets.scans import ground, read_all, write_ply
 from tfpointseg.datasets import load_dataset, simulate_npm3d
-from tfpointseg.datasets.simulation import scanner
-from tfpointseg.datasets.simulation.scanner import ELLIPSOID, Solid, scan
-from tfpointseg.datasets.simulation.street import make_street
 from tfpointseg.errors import FileError
+from tfpointseg.simulation import scanner
+from tfpointseg.simulation.scanner import ELLIPSOID, Solid, scan
+from tfpointseg.simulation.street import make_street
 
 
 def test_the_simulation_loads_as_npm3d_with_every_class_in_both_splits(tmp_path):

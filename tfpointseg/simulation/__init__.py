@@ -6,9 +6,12 @@ import numpy as np
 
 from tfpointseg.atomic import atomic_path
 from tfpointseg.datasets.layouts import npm3d
-from tfpointseg.datasets.simulation.scanner import scan
-from tfpointseg.datasets.simulation.street import make_street
 from tfpointseg.errors import FileError
+from tfpointseg.simulation.scanner import scan
+from tfpointseg.simulation.street import make_street
+from tfpointseg.simulation.survey import simulate_survey
+
+__all__ = ["simulate_npm3d", "simulate_survey"]
 
 _COMMENT = "simulated by tfpointseg; not Paris-Lille-3D"
 _TEST_SHARE_OF_LENGTH = 0.6

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from tfpointseg.datasets.simulation.scanner import BOX, CYLINDER, ELLIPSOID, Solid, Triple
+from tfpointseg.simulation.scanner import BOX, CYLINDER, ELLIPSOID, Solid, Triple
 
 UNCLASSIFIED, GROUND, BUILDING, POLE, BOLLARD, TRASH_CAN, BARRIER, PEDESTRIAN, CAR, NATURAL = range(10)
 
