@@ -107,8 +107,9 @@ def test_extra_bytes_serve_as_features_and_as_the_class(tmp_path, suffix):
 
 
 def test_a_file_without_the_named_class_field_is_unlabelled_and_gets_a_classification(tmp_path):
-    path = saved(random_las(), tmp_path / "a.laz")
-    assert read(path, label="truth").codes is None
+    path = saved(las := random_las(), tmp_path / "a.laz")
+    assert not open_file(path, ReadOptions(label="truth")).info.has_labels
+    assert_array_equal(read(path, label="truth").codes, las.classification)
     assert_array_equal(laspy.read(label(path, np.full(300, 6), label="truth")).classification, 6)
 
 

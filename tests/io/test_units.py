@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose
 from tests.io.helpers import random_las, read, saved
 from tfpointseg.errors import FileError
 from tfpointseg.io import ReadOptions, open_file
+from tfpointseg.io.units import report_assumed_metres
 
 FOOT, US_FOOT = 0.3048, 1200 / 3937
 OREGON_FEET, NEW_YORK_US_FEET, UTM = 2992, 2263, 26910
@@ -105,3 +106,25 @@ def test_units_that_contradict_the_crs_win_with_a_warning(tmp_path, caplog):
 def test_units_in_column_names_are_honoured(tmp_path):
     (path := tmp_path / "a.txt").write_text("Easting (m) Northing (m) Elevation [ft]\n1 2 10\n")
     assert_allclose(read(path).xyz, [[1, 2, 3.048]])
+
+
+def test_the_vertical_unit_can_be_named_apart(tmp_path, caplog):
+    path = located(tmp_path / "a.las", f"EPSG:{UTM}")
+    assert_allclose(read(path, units="m, us-ft").xyz, read(path).xyz * [1, 1, US_FOOT], rtol=1e-12)
+    assert not caplog.text
+    path = located(tmp_path / "b.las", f"EPSG:{UTM}+6360")
+    assert_allclose(read(path, units="m,m").xyz, laspy.read(path).xyz, rtol=1e-12)
+    assert "declares m across, us-ft up, but is read in m" in caplog.text
+
+
+@pytest.mark.parametrize("units", ["", "yd", "m,", "m,m,ft", "m ft"])
+def test_other_units_are_refused_with_the_choices(units):
+    with pytest.raises(ValueError, match="one of m, ft, us-ft, cm, mm, or two as ACROSS,UP"):
+        ReadOptions(units=units)
+
+
+def test_assuming_metres_names_the_first_few_files(tmp_path, caplog):
+    caplog.set_level("INFO", "tfpointseg")
+    paths = [located(tmp_path / f"{name}.las", f"EPSG:{UTM}" if name == "a" else None) for name in "abcdefgh"]
+    report_assumed_metres(map(open_file, paths))
+    assert "in b.las, c.las, d.las, e.las, f.las and 2 more: assuming metres" in caplog.text

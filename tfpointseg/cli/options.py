@@ -24,8 +24,12 @@ Overwrite = Annotated[
 
 def reading(
     units: Annotated[
-        Literal["m", "ft", "us-ft", "cm", "mm"] | None,
-        typer.Option(help="The coordinates' unit, in place of the CRS's."),
+        str | None,
+        typer.Option(
+            metavar="UNIT[,UP]",
+            help="The coordinates' unit, in place of the CRS's: m, ft, us-ft, cm or mm. "
+            "A second names the vertical unit, as in m,us-ft.",
+        ),
     ] = None,
     columns: Annotated[
         str | None, typer.Option(metavar="x,y,z,...", help="The columns of text files without a header.")
@@ -34,8 +38,12 @@ def reading(
         str | None, typer.Option(metavar="FIELD", help="The field that holds the class.")
     ] = None,
 ) -> "ReadOptions":
-    from tfpointseg.io import ReadOptions
+    from tfpointseg.io.options import ReadOptions, checked_units
 
+    try:
+        units = None if units is None else checked_units(units)
+    except ValueError as error:
+        raise typer.BadParameter(str(error), param_hint="--units") from error
     names = tuple(name.strip() for name in columns.split(",")) if columns else None
     return ReadOptions(units=units, columns=names, label=label)
 

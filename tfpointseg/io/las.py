@@ -89,7 +89,8 @@ class LasFile(FieldFile):
 
     def make_chunk(self, columns: Columns, features: np.ndarray) -> Chunk:
         withheld, noise = columns["withheld"].astype(bool), np.isin(columns[CLASSIFICATION], NOISE_CODES)
-        return replace(super().make_chunk(columns, features), withheld=withheld, noise=noise)
+        chunk = replace(super().make_chunk(columns, features), withheld=withheld, noise=noise)
+        return chunk if self.fields.label else replace(chunk, codes=columns[CLASSIFICATION].astype(np.int64))
 
     def code_range(self) -> tuple[int, int]:
         field = self._header.point_format.dimension_by_name(self.fields.label or CLASSIFICATION)

@@ -28,7 +28,8 @@ class Chunk:
     Attributes:
         xyz: float64 `[n, 3]`, in metres. Rows may hold NaN or infinity.
         features: float32 `[n, f]`, in the order asked for. Colours run from 0 to 1; the rest is as stored.
-        codes: int64 `[n]`, the file's own class codes.
+        codes: int64 `[n]`, the codes that a labelled copy overwrites. They are the truth only if
+            `info.has_labels`: LAS without the field that `label` names gives its `classification`.
         withheld: bool `[n]`, in formats that have the flag.
         scene: int `[n]`, in files that hold many scenes.
         noise: bool `[n]`, where LAS's `classification` says noise, whichever field holds the codes.
@@ -64,7 +65,7 @@ class FileInfo:
         crs: The horizontal CRS.
         units_known: False where metres are only assumed.
         features: The names that `chunks` accepts.
-        has_labels: Whether chunks carry codes.
+        has_labels: Whether the file has the field that holds the true class.
         units: The stored unit, in words.
     """
 

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 
+_NAMED_FILES = 5
 _UNIT_WORDS = {
     **{plain(unit): unit for unit in METRES_PER_UNIT},
     **dict.fromkeys(("metre", "metres", "meter", "meters"), "m"),
@@ -52,19 +53,25 @@ class Frame:
         return across if across == up else f"{across} across, {up} up"
 
     def with_units(self, units: Units | None, path: Path) -> "Frame":
-        """Applies the user's unit. One that agrees with the file's unit across leaves its unit up alone."""
-        if units is None or (self.across and _unit_name(self.across) == units):
+        """Applies the user's units. A lone one that the file agrees with leaves its vertical unit alone."""
+        if units is None:
             return self
-        if self.across:
-            logger.warning("%s declares %s, but is read in %s as asked.", path, self.units, units)
-        return replace(self, across=METRES_PER_UNIT[units], up=None)
+        across, _, up = units.partition(",")
+        frame = self
+        if not self.across or _unit_name(self.across) != across:
+            frame = replace(frame, across=METRES_PER_UNIT[across], up=None)
+        if up:
+            frame = replace(frame, up=METRES_PER_UNIT[up])
+        if self.across and frame.units != self.units and (self.up or frame.across != self.across):
+            logger.warning("%s declares %s, but is read in %s as asked.", path, self.units, frame.units)
+        return frame
 
 
 def report_assumed_metres(files: Iterable[PointFile]) -> None:
-    if assumed := {file.path for file in files if not file.info.units_known}:
-        logger.info(
-            "%d of the files name no CRS or unit: assuming metres (see --units or `units:`).", len(assumed)
-        )
+    if paths := sorted({file.path for file in files if not file.info.units_known}):
+        names = ", ".join(path.name for path in paths[:_NAMED_FILES])
+        more = f" and {len(paths) - _NAMED_FILES:,} more" if len(paths) > _NAMED_FILES else ""
+        logger.info("No CRS or unit in %s%s: assuming metres (see --units or `units:`).", names, more)
 
 
 def in_degrees(path: Path, evidence: str) -> FileError:
