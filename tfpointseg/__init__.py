@@ -32,7 +32,7 @@ _OBJECTS = {
     "TrainingConfig": "training.config",
     "build_records": "pipelines.build",
     "export": "serving",
-    "load_model": "training.runs",
+    "load_model": "model_file",
     "train": "training.trainer",
 }
 

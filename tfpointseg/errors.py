@@ -1,5 +1,9 @@
 """The errors that a user can mend. The command line prints them without a traceback."""
 
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class UserError(Exception):
     """A failure whose message names the cause and the remedy."""
@@ -16,3 +20,24 @@ class FileError(UserError):
 
     def __str__(self) -> str:
         return f"{self.path}: {self.problem}"
+
+
+@contextmanager
+def blaming(path: object) -> Iterator[None]:
+    """Makes an `OSError` the fault of the one file that the block works on."""
+    try:
+        yield
+    except OSError as error:
+        raise FileError(path, f"failed ({error}). Check the path, its permissions and its disk.") from error
+
+
+@contextmanager
+def needing_temporary_room() -> Iterator[None]:
+    """For a block that writes temporary files, without which no file can go on."""
+    try:
+        yield
+    except OSError as error:
+        raise UserError(
+            f"{tempfile.tempdir or 'TMPDIR'} cannot take the temporary files ({error.strerror}). "
+            "Free some room there, or set TMPDIR to a folder on a larger disk."
+        ) from error

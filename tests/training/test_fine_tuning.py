@@ -6,9 +6,10 @@ from tests.training import cases
 from tfpointseg import models, train
 from tfpointseg.datasets import DataSpec
 from tfpointseg.errors import UserError
+from tfpointseg.model_file import load_model
 from tfpointseg.training.config import TrainingConfig
 from tfpointseg.training.fine_tuning import inherit_network, report_reuse, reuse_weights
-from tfpointseg.training.runs import load_model, load_run_info
+from tfpointseg.training.runs import load_run_info
 
 RNG = np.random.default_rng(0)
 XYZ = RNG.uniform(0, 8, (1, 300, 3)).astype(np.float32)

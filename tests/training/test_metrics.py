@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from tfpointseg.training.metrics import MeanIoU, class_iou
+from tfpointseg.scores import class_iou
+from tfpointseg.training.metrics import MeanIoU
 
 
 def scored(labels, predictions, classes, weights=None):
@@ -23,7 +24,7 @@ def test_the_mean_over_several_batches_is_that_of_all_their_labelled_points():
 
 def test_a_class_that_the_truth_lacks_is_left_out_though_predicted():
     metric = scored([[0, 0, 1]], [[0, 2, 1]], 3)
-    np.testing.assert_array_equal(class_iou(metric.confusion.value), [0.5, 1, np.nan])
+    np.testing.assert_array_equal(class_iou(metric.confusion.numpy()), [0.5, 1, np.nan])
     assert float(metric.result()) == 0.75
 
 

@@ -8,7 +8,7 @@ import keras
 import pytest
 
 from tfpointseg.errors import FileError
-from tfpointseg.training.runs import load_model
+from tfpointseg.model_file import load_model
 
 
 @pytest.fixture

@@ -36,7 +36,8 @@ def evaluate(
     from tfpointseg.inference.evaluation import evaluate_files
     from tfpointseg.inference.input_checks import find_inputs
     from tfpointseg.inference.window_labeller import LocalLabeller
-    from tfpointseg.training.runs import load_model, load_run_info
+    from tfpointseg.model_file import load_model
+    from tfpointseg.training.runs import load_run_info
 
     labeller = LocalLabeller(load_model(run))
     if paths:

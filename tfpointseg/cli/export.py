@@ -21,6 +21,6 @@ def export(
 ) -> None:
     """Write a SavedModel that stock TensorFlow Serving can run."""
     from tfpointseg import serving
-    from tfpointseg.training.runs import load_model
+    from tfpointseg.model_file import load_model
 
     typer.echo(f"Exported to {serving.export(load_model(run), output, native_ops)}")

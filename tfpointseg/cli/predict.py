@@ -79,6 +79,6 @@ def _open_labeller(
     if connection:
         raise UserError("--model-version, --tls, --ca-file, --timeout and --retries need --server.")
     from tfpointseg.inference.window_labeller import LocalLabeller
-    from tfpointseg.training.runs import load_model
+    from tfpointseg.model_file import load_model
 
     return nullcontext(LocalLabeller(load_model(run)))

@@ -14,7 +14,7 @@ from tfpointseg.inference.scene import Prediction
 from tfpointseg.inference.survey import InputOptions, Survey
 from tfpointseg.inference.window_labeller import WindowLabeller
 from tfpointseg.io import PointFile
-from tfpointseg.training.metrics import class_iou, mean_iou
+from tfpointseg.scores import class_iou, overall_scores
 
 
 def evaluate_files(
@@ -62,27 +62,21 @@ def evaluate_files(
         raise UserError("The files hold no point of any of the model's classes, so there is no score.")
     report["points_without_position"] = without_position
     if voxel_confusions:
-        report["voxel_accuracy"] = _scores(np.sum(voxel_confusions, axis=0))["overall_accuracy"]
-    report["scenes"] = [{"path": str(file.path), **_scores(confusions[file])} for file in files]
+        report["voxel_accuracy"] = overall_scores(np.sum(voxel_confusions, axis=0))["overall_accuracy"]
+    report["scenes"] = [{"path": str(file.path), **overall_scores(confusions[file])} for file in files]
     return report
 
 
 def summarize(confusion: np.ndarray, class_names: Sequence[str]) -> dict[str, Any]:
     """Scores of a confusion matrix whose rows are the truth. A class that the truth lacks has no IoU."""
-    iou = [None if np.isnan(value) else value for value in class_iou(confusion).numpy().tolist()]
+    iou = [None if np.isnan(value) else value for value in class_iou(confusion).tolist()]
     return {
-        **_scores(confusion),
+        **overall_scores(confusion),
         "classes": list(class_names),
         "iou": dict(zip(class_names, iou, strict=True)),
         "support": dict(zip(class_names, confusion.sum(axis=1).tolist(), strict=True)),
         "confusion": confusion.tolist(),
     }
-
-
-def _scores(confusion: np.ndarray) -> dict[str, Any]:
-    points = int(confusion.sum())
-    accuracy = float(confusion.trace() / max(points, 1))
-    return {"miou": float(mean_iou(confusion)), "overall_accuracy": accuracy, "points": points}
 
 
 def _confusion(truth: np.ndarray, predicted: np.ndarray, spec: DataSpec) -> np.ndarray:

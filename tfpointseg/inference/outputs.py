@@ -8,7 +8,7 @@ from pathlib import Path
 from tfpointseg.datasets.finding import absolute, check_local
 from tfpointseg.errors import UserError
 from tfpointseg.io import PointFile
-from tfpointseg.io.receipts import Receipt, stamp
+from tfpointseg.receipts import Receipt, stamp
 
 
 def without_earlier_outputs(

@@ -17,7 +17,7 @@ from tfpointseg.inference.scene import Prediction
 from tfpointseg.inference.survey import InputOptions, Survey
 from tfpointseg.inference.window_labeller import WindowLabeller
 from tfpointseg.io import Labels, PointFile, ReadOptions
-from tfpointseg.io.receipts import Receipt
+from tfpointseg.receipts import Receipt
 
 
 @dataclass(frozen=True)

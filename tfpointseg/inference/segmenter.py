@@ -19,8 +19,8 @@ from tfpointseg.io import CHUNK_SIZE, Chunk, ReadOptions
 from tfpointseg.io.constant_features import FEWEST_POINTS_TO_JUDGE, Variation
 from tfpointseg.io.fields import COLOURS
 from tfpointseg.io.statistics import Statistics
+from tfpointseg.model_file import load_model
 from tfpointseg.models import SegmentationModel
-from tfpointseg.training.runs import load_model
 
 logger = logging.getLogger(__name__)
 

@@ -7,7 +7,7 @@ import numpy as np
 from tfpointseg.errors import FileError
 from tfpointseg.io.fields import AXES, COLOURS, Fields, role_of
 from tfpointseg.io.options import ReadOptions
-from tfpointseg.io.receipts import recorded_columns
+from tfpointseg.receipts import recorded_columns
 
 NAMING_ADVICE = (
     " Name the columns with `columns: [x, y, z, ...]` in the dataset file or `--columns x,y,z,...`;"

@@ -14,10 +14,10 @@ from tfpointseg.inference.scene import Prediction
 from tfpointseg.inference.survey import InputOptions, Survey
 from tfpointseg.inference.window_labeller import LocalLabeller
 from tfpointseg.io import PointFile
-from tfpointseg.io.receipts import Receipt
+from tfpointseg.model_file import MODEL_NAME, load_model
 from tfpointseg.pipelines.job import Job
 from tfpointseg.pipelines.mirror import Mirror, PackedFile, mirrored
-from tfpointseg.training.runs import MODEL_NAME, load_model
+from tfpointseg.receipts import Receipt
 
 _loading = threading.Lock()
 

@@ -18,14 +18,14 @@ from tfpointseg.inference.prediction import OutputOptions, PredictionSummary
 from tfpointseg.inference.survey import InputOptions, Survey
 from tfpointseg.inference.window_labeller import LocalLabeller
 from tfpointseg.io import PointFile, ReadOptions, units
-from tfpointseg.io.receipts import RECEIPTS, Receipt
+from tfpointseg.model_file import MODEL_NAME, load_model
 from tfpointseg.pipelines import beam_options, storage
 from tfpointseg.pipelines.headers import measure_footprints, read_headers
 from tfpointseg.pipelines.job import silenced, start_job
 from tfpointseg.pipelines.label_task import Task, Worker, summarise
 from tfpointseg.pipelines.mirror import Mirror, mirrored
 from tfpointseg.pipelines.tasks import run_tasks
-from tfpointseg.training.runs import MODEL_NAME, load_model
+from tfpointseg.receipts import RECEIPTS, Receipt
 
 logger = logging.getLogger(__name__)
 

@@ -1,23 +1,9 @@
-"""Scores from a confusion matrix whose rows are the truth."""
+"""The Keras metric. `tfpointseg.scores` gives the same figure outside a graph."""
 
 from typing import Any
 
 import keras
 import tensorflow as tf
-
-
-def class_iou(confusion: tf.Tensor) -> tf.Tensor:
-    """Intersection over union of each class; NaN for a class that the truth lacks."""
-    confusion = tf.cast(confusion, tf.float64)
-    hits, truth = tf.linalg.diag_part(confusion), tf.reduce_sum(confusion, axis=1)
-    return tf.where(truth > 0, hits / (truth + tf.reduce_sum(confusion, axis=0) - hits), float("nan"))
-
-
-def mean_iou(confusion: tf.Tensor) -> tf.Tensor:
-    """The mean over the classes that the truth holds; zero if it holds none."""
-    iou = class_iou(confusion)
-    present = tf.boolean_mask(iou, ~tf.math.is_nan(iou))
-    return tf.math.divide_no_nan(tf.reduce_sum(present), tf.cast(tf.size(present), tf.float64))
 
 
 @keras.saving.register_keras_serializable("tfpointseg")
@@ -44,7 +30,10 @@ class MeanIoU(keras.metrics.Metric):
         self.confusion.assign_add(tf.reshape(counts, self.confusion.shape))
 
     def result(self) -> tf.Tensor:
-        return mean_iou(self.confusion.value)
+        confusion = self.confusion.value
+        hits, truth = tf.linalg.diag_part(confusion), tf.reduce_sum(confusion, axis=1)
+        iou = tf.math.divide_no_nan(hits, truth + tf.reduce_sum(confusion, axis=0) - hits)
+        return tf.math.divide_no_nan(tf.reduce_sum(iou), tf.math.count_nonzero(truth, dtype=tf.float64))
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "classes": self.classes}

@@ -11,8 +11,9 @@ import keras
 
 from tfpointseg.atomic import PARTIAL_PREFIX, atomic_path
 from tfpointseg.errors import FileError
+from tfpointseg.model_file import MODEL_NAME, RUN_NAME
 from tfpointseg.training.checkpoint import Checkpoint, Position
-from tfpointseg.training.runs import MODEL_NAME, RUN_NAME, RunInfo, load_run_info
+from tfpointseg.training.runs import RunInfo, load_run_info
 
 CHECKPOINT_NAME = "checkpoint.npz"
 

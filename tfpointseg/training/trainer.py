@@ -11,6 +11,7 @@ import tensorflow as tf
 
 from tfpointseg import models
 from tfpointseg.errors import UserError
+from tfpointseg.model_file import load_model
 from tfpointseg.progress import progress_bar
 from tfpointseg.records.records import Records, whole_batch
 from tfpointseg.training import fine_tuning
@@ -22,7 +23,7 @@ from tfpointseg.training.metrics import MeanIoU
 from tfpointseg.training.optimizers import create_optimizer
 from tfpointseg.training.reporter import Reporter
 from tfpointseg.training.run_writer import RunWriter
-from tfpointseg.training.runs import RunInfo, load_model
+from tfpointseg.training.runs import RunInfo
 from tfpointseg.training.schedule import Schedule
 from tfpointseg.training.strategies import Workers, choose_strategy
 
