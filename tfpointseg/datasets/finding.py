@@ -8,14 +8,14 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from tfpointseg.datasets.layouts import LAYOUTS
-from tfpointseg.datasets.layouts.base import SceneFile
+from tfpointseg.datasets.layouts.base import BenchmarkScan
 from tfpointseg.datasets.schema import Schema
 from tfpointseg.errors import FileError, UserError
 from tfpointseg.io import EXTENSIONS, PointFile, ReadOptions, open_file
 
 logger = logging.getLogger(__name__)
 
-_SCENE_FILES = [layout.scene_file for layout in LAYOUTS.values() if layout.scene_file]
+_BENCHMARK_READERS = [layout.reader for layout in LAYOUTS.values() if layout.reader]
 
 
 def absolute(path: Path | str) -> Path:
@@ -33,17 +33,17 @@ def check_local(path: Path | str) -> None:
         )
 
 
-def scene_reader(path: Path) -> type[SceneFile] | None:
-    return next((reader for reader in _SCENE_FILES if reader.recognises(path)), None)
+def benchmark_reader(path: Path) -> type[BenchmarkScan] | None:
+    return next((reader for reader in _BENCHMARK_READERS if reader.recognises(path)), None)
 
 
 def open_scan(path: Path, reading: ReadOptions) -> PointFile:
     """Like `io.open_file`, but also for a benchmark's room, sweep, mesh or blocks."""
-    return (scene_reader(path) or open_file)(path, reading)
+    return (benchmark_reader(path) or open_file)(path, reading)
 
 
 def _walk(path: Path, extensions: Collection[str], visited: set[Path]) -> Iterator[Path]:
-    if scene_reader(path):
+    if benchmark_reader(path):
         yield path
     elif not path.is_dir():
         if path.suffix.lower() in extensions:
@@ -59,7 +59,7 @@ def _scans_among(paths: Iterable[Path], extensions: Collection[str]) -> list[Pat
     """The scans that are, or lie below, `paths`, without the files that only accompany a benchmark's."""
     visited: set[Path] = set()
     found = [scan for path in paths for scan in _walk(path, {*EXTENSIONS, *extensions}, visited)]
-    readers = {path: scene_reader(path) for path in found}
+    readers = {path: benchmark_reader(path) for path in found}
     side_files = {
         folder: reader.side_files
         for parent, reader in {path.parent: reader for path, reader in readers.items() if reader}.items()

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from tfpointseg.datasets.areas import AreaSplit
 from tfpointseg.datasets.dataset import Dataset
 from tfpointseg.datasets.dataset_file import DatasetFile, explain, read_dataset_file
-from tfpointseg.datasets.finding import absolute, scans_matching, scene_reader, without_repeats
+from tfpointseg.datasets.finding import absolute, scans_matching, benchmark_reader, without_repeats
 from tfpointseg.datasets.layouts import BENCHMARKS, LAYOUTS
 from tfpointseg.datasets.layouts.base import Splits
 from tfpointseg.datasets.schema import Schema
@@ -116,7 +116,7 @@ def _make_schema(file: DatasetFile, default_name: str, splits: Splits) -> Schema
     fields["reading"] = fields.get("reading", {}) | reading
     fields |= {key: given[key] for key in Schema.model_fields if key in given}
     odd = (path for paths in splits.values() for path in paths if path.suffix.lower() not in EXTENSIONS)
-    suffixes = {path.suffix.lower() for path in odd if not scene_reader(path)}
+    suffixes = {path.suffix.lower() for path in odd if not benchmark_reader(path)}
     return Schema.model_validate(
         fields | {"name": file.name or default_name, "extensions": sorted(suffixes - {""})}
     )

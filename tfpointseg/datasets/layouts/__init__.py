@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from tfpointseg.datasets.layouts import npm3d, s3dis, s3dis_h5, scannet, semantickitti, toronto3d
-from tfpointseg.datasets.layouts.base import Layout, SceneFile, Submission
+from tfpointseg.datasets.layouts.base import Layout, BenchmarkScan, Submission
 from tfpointseg.datasets.schema import Schema
 from tfpointseg.errors import UserError
 from tfpointseg.io import Labels, PointFile
@@ -29,12 +29,12 @@ BENCHMARKS: dict[str, Layout] = {
 def layout_of(files: Sequence[PointFile]) -> Layout | None:
     """The benchmark whose own kind of scene all these files are."""
     kinds = {type(file) for file in files}
-    return next((layout for layout in LAYOUTS.values() if kinds == {layout.scene_file}), None)
+    return next((layout for layout in LAYOUTS.values() if kinds == {layout.reader}), None)
 
 
 def is_whole_scene(file: PointFile) -> bool:
     """Whether a file is one of a benchmark's rooms, sweeps or scans, which have no neighbours."""
-    return isinstance(file, SceneFile) or any(file.path.name in it.whole_scenes for it in LAYOUTS.values())
+    return isinstance(file, BenchmarkScan) or any(file.path.name in it.whole_scenes for it in LAYOUTS.values())
 
 
 def check_submission(schema: Schema) -> Submission:

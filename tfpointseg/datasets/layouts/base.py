@@ -15,7 +15,7 @@ from tfpointseg.io import Labels, PointFile
 Splits = dict[str, list[Path]]
 
 
-class SceneFile(PointFile):
+class BenchmarkScan(PointFile):
     """A scene stored in a benchmark's own way. It never lends context to another.
 
     Attributes:
@@ -68,7 +68,7 @@ class Layout:
         tree: The folder structure, as shown to a user who lacks it.
         official_splits: The paths that each split should have below a root. Only `test` may be absent.
         smallest_voxel_size: In metres; finer voxels would leave a model too little context.
-        scene_file: The reader for its scenes, if they are not ordinary files.
+        reader: The reader for its scenes, if they are not ordinary files.
         narrow: Restricts a file to a split's part of it, where splits share files.
         submission: The form that its server scores, if it has one.
         whole_scenes: The names of its ordinary files that never lend each other context.
@@ -79,7 +79,7 @@ class Layout:
     tree: str
     official_splits: Callable[[Path], Splits]
     smallest_voxel_size: float
-    scene_file: type[SceneFile] | None = None
+    reader: type[BenchmarkScan] | None = None
     narrow: Callable[[PointFile, str], PointFile] | None = None
     submission: Submission | None = None
     whole_scenes: frozenset[str] = frozenset()

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from tfpointseg.atomic import atomic_path
-from tfpointseg.datasets.layouts.base import Layout, SceneFile, Splits, numbered
+from tfpointseg.datasets.layouts.base import Layout, BenchmarkScan, Splits, numbered
 from tfpointseg.datasets.schema import Schema
 from tfpointseg.errors import FileError
 from tfpointseg.io import CHUNK_SIZE, Chunk, FileInfo, Labels, ReadOptions
@@ -25,7 +25,7 @@ _COLOUR_BYTES = ("red_byte", "green_byte", "blue_byte")
 _COLUMNS = ("x", "y", "z", *COLOURS, "class")
 
 
-class Room(SceneFile):
+class Room(BenchmarkScan):
     """A room's folder. Its points are those of `Annotations/*.txt`, in the order of the files' names."""
 
     @staticmethod
@@ -109,5 +109,5 @@ def fold(val_area: int) -> Layout:
         tree="Area_{1..6}/<room>/Annotations/<class>_<n>.txt",
         official_splits=partial(_official_splits, val_area=val_area),
         smallest_voxel_size=0.04,
-        scene_file=Room,
+        reader=Room,
     )

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from tfpointseg.datasets.layouts import s3dis
-from tfpointseg.datasets.layouts.base import Layout, SceneFile, Splits
+from tfpointseg.datasets.layouts.base import Layout, BenchmarkScan, Splits
 from tfpointseg.errors import FileError
 from tfpointseg.io import CHUNK_SIZE, Chunk, FileInfo, Labels, PointFile, ReadOptions, open_file
 from tfpointseg.io.batches import rebatch
@@ -17,7 +17,7 @@ _PREFIX = "ply_data_all_"
 _ROOM_LIST = "room_filelist.txt"
 
 
-class Blocks(SceneFile):
+class Blocks(BenchmarkScan):
     """One `ply_data_all_<i>.h5`, or only the blocks of it for which the bool array `chosen` is set."""
 
     def __init__(
@@ -109,6 +109,6 @@ def fold(val_area: int) -> Layout:
         source="https://github.com/charlesq34/pointnet/tree/master/sem_seg (indoor3d_sem_seg_hdf5_data)",
         tree=f"{_PREFIX}<i>.h5\n{_ROOM_LIST}",
         official_splits=partial(_official_splits, val_area=val_area),
-        scene_file=Blocks,
+        reader=Blocks,
         narrow=partial(_narrow, val_area=val_area),
     )

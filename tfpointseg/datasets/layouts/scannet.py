@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from tfpointseg.datasets.layouts.base import Layout, SceneFile, Splits, Submission, numbered
+from tfpointseg.datasets.layouts.base import Layout, BenchmarkScan, Splits, Submission, numbered
 from tfpointseg.datasets.schema import Schema
 from tfpointseg.errors import FileError
 from tfpointseg.io import CHUNK_SIZE, Chunk, FileInfo, Labels, PointFile, ReadOptions, open_file
@@ -25,7 +25,7 @@ _CLASSES = numbered(
 }
 
 
-class Mesh(SceneFile):
+class Mesh(BenchmarkScan):
     """`<id>_vh_clean_2.ply`, with the codes of the `.labels.ply` beside it, whose colours are never read."""
 
     side_files = ("*.txt", "*_vh_clean.ply", "*_vh_clean_2.labels.ply")
@@ -103,6 +103,6 @@ LAYOUT = Layout(
     "scannetv2_test.txt, scans_test/<id>/<id>_vh_clean_2.ply  (optional)",
     official_splits=_official_splits,
     smallest_voxel_size=0.04,
-    scene_file=Mesh,
+    reader=Mesh,
     submission=Submission(_submission_name),
 )

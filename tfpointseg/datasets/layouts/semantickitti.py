@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from tfpointseg.atomic import atomic_path
-from tfpointseg.datasets.layouts.base import Layout, SceneFile, Splits, Submission
+from tfpointseg.datasets.layouts.base import Layout, BenchmarkScan, Splits, Submission
 from tfpointseg.datasets.schema import Schema
 from tfpointseg.errors import FileError
 from tfpointseg.io import CHUNK_SIZE, Chunk, FileInfo, Labels, PointFile
@@ -39,7 +39,7 @@ _CLASSES: dict[str, tuple[int, ...]] = {
 }
 
 
-class Sweep(SceneFile):
+class Sweep(BenchmarkScan):
     """`velodyne/N.bin`, with the codes of `labels/N.label` if that exists."""
 
     @staticmethod
@@ -132,6 +132,6 @@ LAYOUT = Layout(
     "sequences/{11..21}/velodyne/NNNNNN.bin  (optional)",
     official_splits=_official_splits,
     smallest_voxel_size=0.1,
-    scene_file=Sweep,
+    reader=Sweep,
     submission=Submission(_submission_name, lambda file, path, labels: file.write_labelled(path, labels)),
 )
