@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from tests.datasets.scans import ground
-from tfpointseg.io import Chunk
+from tfpointseg.errors import FileError
+from tfpointseg.io import Chunk, FileInfo, canopy, open_file
 from tfpointseg.io.constant_features import Variation
 from tfpointseg.io.statistics import Statistics
 
@@ -67,3 +68,65 @@ def test_counts_and_variation_span_chunks_and_skip_what_is_not_finite():
     assert (statistics.points, statistics.non_finite) == (5, 3)
     assert statistics.code_counts == {2: 2, 6: 1, -1: 1, 302_020_400: 1}
     assert variation.constant == ["flat", "blank"]
+
+
+def landscape(kind):
+    """200 m of ground at 2 points/m², and something tall on it."""
+    rng = np.random.default_rng(0)
+    xyz = ground(80_000, 200, origin=(-100, 5_412_000, -10))
+    x, z = xyz[:, 0], xyz[:, 2]
+    middle = (abs(xyz[:, :2] - (0, 5_412_100)) < 30).all(axis=1)
+    crowns = (rng.random(len(z)) < 0.8) * rng.beta(3, 1.5, len(z))
+    z += {
+        "wood": 22 * crowns * middle,
+        "steep rainforest": 50 * crowns + x,
+        "cliff": np.clip(8 * x, 0, 500),
+        "tower": 150 * middle * np.where(abs(x) > 29, rng.random(len(z)), 1),
+        "cloud": (rng.random(len(z)) < 0.4) * rng.normal(150, 5, len(z)),
+        "birds and low noise": (rng.random(len(z)) < 0.04) * rng.uniform(-100, 300, len(z)),
+    }[kind]
+    return xyz
+
+
+def unitless(known=False):
+    file = open_file("tile.laz")
+    file.info = FileInfo(1, None, units_known=known)
+    return file
+
+
+@pytest.mark.parametrize(
+    "kind", ["wood", "steep rainforest", "cliff", "tower", "cloud", "birds and low noise"]
+)
+def test_no_landscape_in_metres_is_taken_for_feet(kind):
+    measure(landscape(kind)).check_metres(unitless())
+
+
+@pytest.mark.parametrize("step", [1, 5])
+def test_a_wood_in_feet_is_refused_unless_its_unit_is_named(step):
+    statistics = measure(landscape("wood")[::step] / 0.3048)
+    with pytest.raises(FileError, match=r"tile\.laz: .* would be [56]\d m tall.*--units ft.*--units m"):
+        statistics.check_metres(unitless())
+    statistics.check_metres(unitless(known=True))
+
+
+def test_the_canopy_of_a_wide_scan_is_sampled_in_bounded_memory_whatever_the_order(monkeypatch):
+    monkeypatch.setattr(canopy, "_MOST_VOXELS", 5_000)
+    xyz = landscape("steep rainforest") * (10, 10, 1)
+    samples = [canopy.CanopySample(), canopy.CanopySample()]
+    for sample, rows in zip(samples, (xyz, xyz[xyz[:, 1].argsort()]), strict=True):
+        for part in np.array_split(rows, 40):
+            sample.add(part)
+    assert samples[0].height() == samples[1].height() > 0
+    assert pickle.dumps(samples[0]) == pickle.dumps(samples[1])
+    assert len(pickle.dumps(samples[0])) < 200_000
+
+
+def test_withheld_points_are_counted_but_not_measured():
+    xyz = ground(40_000, 20)
+    statistics = Statistics()
+    statistics.add(Chunk(xyz, np.empty((len(xyz), 0)), withheld=np.arange(len(xyz)) >= 10_000))
+    assert (statistics.points, statistics.spacing) == (40_000, measure(xyz[:10_000]).spacing)
+
+
+def test_an_empty_file_may_be_in_metres():
+    Statistics().check_metres(unitless())

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from tfpointseg.io.hashing import hash_columns
+
 _STEPS_PER_METRE = 10_000
 _PATCH_SHIFT = 18  # patches are 2**18 steps wide: 26 m
 _PATCH_OFFSET = 77_777  # keeps patch borders off round coordinates, where rooms have their walls
@@ -9,21 +11,11 @@ _PATCH_POINTS = 8_192
 _SAMPLE_POINTS = 65_536
 _POINT_BITS = np.uint64(36)
 _POINT_MASK = (np.uint64(1) << _POINT_BITS) - np.uint64(1)
-_ODD_NUMBERS = np.array([0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F, 0xD6E8FEB86659FD93], np.uint64)
 
 _FEWEST_POINTS = 1_000
 _NEIGHBOURS = 8
 _PROBES = 4_096
 _POINTS_THAT_FILL_A_CELL = 128
-
-
-def _hash(*columns: np.ndarray) -> np.ndarray:
-    mixed = columns[0].view(np.uint64) * _ODD_NUMBERS[0]
-    for column, factor in zip(columns[1:], _ODD_NUMBERS[1:], strict=False):
-        mixed += column.view(np.uint64) * factor
-    mixed ^= mixed >> np.uint64(29)
-    mixed *= _ODD_NUMBERS[0]
-    return mixed
 
 
 class SpacingSample:
@@ -45,13 +37,14 @@ class SpacingSample:
         """Takes finite float64 `[n, 3]` points."""
         with np.errstate(invalid="ignore", over="ignore"):
             x, y = ((xyz[:, axis] * _STEPS_PER_METRE + _PATCH_OFFSET).astype(np.int64) for axis in (0, 1))
-            patches = _hash(x >> _PATCH_SHIFT, y >> _PATCH_SHIFT) & ~_POINT_MASK
+            patches = hash_columns(x >> _PATCH_SHIFT, y >> _PATCH_SHIFT) & ~_POINT_MASK
             rows = np.flatnonzero(patches <= self._last_patch)
             z = (xyz[:, 2][rows] * _STEPS_PER_METRE).astype(np.int64)
-        keys = patches[rows] | _hash(x[rows], y[rows], z) >> (np.uint64(64) - _POINT_BITS)
+        keys = patches[rows] | hash_columns(x[rows], y[rows], z) >> (np.uint64(64) - _POINT_BITS)
         wanted = np.ones(len(keys), bool)
         for cutoff in self._cutoffs:
-            wanted &= (keys <= cutoff) | (keys > (cutoff | _POINT_MASK))
+            # Keys up to the cutoff wrap around, so one comparison finds the rest of its patch.
+            wanted &= keys - (cutoff + np.uint64(1)) >= _POINT_MASK - (cutoff & _POINT_MASK)
         self._keys.append(keys[wanted])
         self._points.append(xyz.take(rows[wanted], axis=0))
         self._unmerged += len(self._keys[-1])
@@ -97,7 +90,7 @@ class SpacingSample:
 
         # A cubic metre has a bounded say, so the spot under a tripod does not outvote the scene.
         with np.errstate(invalid="ignore"):
-            cells = _hash(*np.floor(points.T).astype(np.int64))
+            cells = hash_columns(*np.floor(points.T).astype(np.int64))
         _, cell_of_point, counts = np.unique(cells, return_inverse=True, return_counts=True)
         weights = np.minimum(1, _POINTS_THAT_FILL_A_CELL / counts[cell_of_point[probes]])
         return float(np.quantile(spacings, 0.5, weights=weights, method="inverted_cdf"))

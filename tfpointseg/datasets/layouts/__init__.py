@@ -34,7 +34,9 @@ def layout_of(files: Sequence[PointFile]) -> Layout | None:
 
 def is_whole_scene(file: PointFile) -> bool:
     """Whether a file is one of a benchmark's rooms, sweeps or scans, which have no neighbours."""
-    return isinstance(file, BenchmarkScan) or any(file.path.name in it.whole_scenes for it in LAYOUTS.values())
+    return isinstance(file, BenchmarkScan) or any(
+        file.path.name in it.whole_scenes for it in LAYOUTS.values()
+    )
 
 
 def check_submission(schema: Schema) -> Submission:
