@@ -16,8 +16,15 @@ OREGON_FEET, NEW_YORK_US_FEET, UTM = 2992, 2263, 26910
 CUSTOM = {1024: 1, 2048: 4269, 3072: 32767, 3075: 8, 3076: 9002}
 
 
-def located(path, crs=None, keys=None, doubles=b""):
-    las = random_las(200)
+UTM_WKT, HEIGHT_WKT = (pyproj.CRS(code).to_wkt("WKT1_GDAL") for code in (UTM, 6360))
+FACTOR_ONE = (
+    pyproj.CRS(f"EPSG:{UTM}+5703").to_wkt("WKT1_GDAL").rsplit('"metre",1,AUTHORITY["EPSG","9001"]', 1)
+)
+
+
+def located(path, crs=None, keys=None, doubles=b"", point_format=6, wkt_bit=False):
+    las = random_las(200, point_format)
+    las.header.global_encoding.wkt = wkt_bit
     if crs:
         wkt = crs if "[" in crs else pyproj.CRS(crs).to_wkt("WKT1_GDAL")
         las.vlrs.append(laspy.VLR("LASF_Projection", 2112, "", wkt.encode() + b"\0"))
@@ -42,7 +49,21 @@ def located(path, crs=None, keys=None, doubles=b""):
         (None, {3072: UTM, 4096: 6360}, 1, US_FOOT, UTM),
         (None, {3072: UTM, 4096: 5703, 4099: 9002}, 1, FOOT, UTM),
         ("PROJCS[broken", {3072: OREGON_FEET}, FOOT, FOOT, OREGON_FEET),
+        (f"{UTM_WKT[:-1]},{HEIGHT_WKT}]", None, 1, US_FOOT, UTM),
+        ('"US survey foot",1.0'.join(FACTOR_ONE), None, 1, US_FOOT, UTM),
+        ('"Foot",1'.join(FACTOR_ONE), None, 1, FOOT, UTM),
+        (f"EPSG:{UTM}+6358", None, 1, -US_FOOT, UTM),
+        (None, {3072: UTM, 4096: 5715}, 1, -1, UTM),
+        (None, {3072: UTM, 4096: 5715, 4099: 9002}, 1, -FOOT, UTM),
+        (
+            f"COORDINATEMETADATA[{pyproj.CRS(OREGON_FEET).to_wkt()},EPOCH[2021.3]]",
+            None,
+            FOOT,
+            FOOT,
+            OREGON_FEET,
+        ),
     ],
+    ids=lambda value: str(value)[:20],
 )
 def test_declared_units_become_metres(tmp_path, crs, keys, across, up, epsg):
     path = located(tmp_path / "a.las", crs, keys)
@@ -51,6 +72,30 @@ def test_declared_units_become_metres(tmp_path, crs, keys, across, up, epsg):
     assert_allclose(info.bounds, [expected.min(axis=0), expected.max(axis=0)], rtol=1e-12)
     assert info.units_known
     assert info.crs.to_epsg() == epsg
+
+
+@pytest.mark.parametrize(
+    ("crs", "keys", "wkt_bit", "units", "epsg"),
+    [
+        (f"EPSG:{OREGON_FEET}", {3072: UTM}, False, "m", UTM),
+        (f"EPSG:{OREGON_FEET}+6360", {3072: UTM}, False, "m", UTM),
+        ("EPSG:4326", {3072: UTM}, False, "m", UTM),
+        ("EPSG:3857", {3072: UTM}, False, "m", UTM),
+        (f"EPSG:{UTM}+6360", {3072: UTM, 4099: 9001}, False, "m", UTM),
+        (f"EPSG:{UTM}+6360", {3072: UTM}, False, "m across, us-ft up", UTM),
+        (f"EPSG:{OREGON_FEET}", CUSTOM, False, "ft", OREGON_FEET),
+        (f"EPSG:{OREGON_FEET}", None, False, "ft", OREGON_FEET),
+        (f"EPSG:{OREGON_FEET}", {3072: UTM}, True, "ft", OREGON_FEET),
+    ],
+)
+def test_the_wkt_bit_says_whether_keys_or_wkt_hold(tmp_path, crs, keys, wkt_bit, units, epsg):
+    info = open_file(located(tmp_path / "a.las", crs, keys, point_format=1, wkt_bit=wkt_bit)).info
+    assert (info.units, info.crs.to_epsg()) == (units, epsg)
+
+
+def test_a_depth_stays_upright_in_the_users_units(tmp_path):
+    path = located(tmp_path / "a.las", f"EPSG:{UTM}+6358")
+    assert_allclose(read(path, units="ft").xyz, laspy.read(path).xyz * [FOOT, FOOT, -FOOT], rtol=1e-12)
 
 
 def test_projections_without_a_code_keep_their_unit_and_differ_by_their_parameters(tmp_path):

@@ -113,7 +113,11 @@ class FieldFile(PointFile):
                 if scales[axis] != 1 or offsets[axis]:
                     values = values.astype(np.float64) * scales[axis] + offsets[axis]
                 xyz[rows, axis] = values
+            self.to_ground(xyz[rows])
         return xyz
+
+    def to_ground(self, xyz: np.ndarray) -> None:
+        """Changes rows in place, where the projection's metres are not ground metres."""
 
     def missing_features(self, features: Sequence[str]) -> list[str]:
         return [feature for feature in features if self.fields.feature(feature) is None]

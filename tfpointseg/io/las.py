@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,9 +14,13 @@ from tfpointseg.io.fields import Fields, plain
 from tfpointseg.io.las_header import CLASSIFICATION, UNDESCRIBED, LasHeader, read_header
 from tfpointseg.io.las_points import read_points
 from tfpointseg.io.las_writer import write_las
-from tfpointseg.io.point_file import NOISE_CODES, Chunk
+from tfpointseg.io.point_file import NOISE_CODES, Chunk, FileInfo
 from tfpointseg.io.units import Frame
 
+if TYPE_CHECKING:
+    from tfpointseg.io.ground_frame import GroundFrame
+
+_SAMPLE_POINTS = 1000
 _XYZ = ("X", "Y", "Z")
 _MEASUREMENTS = {"intensity", "return_number", "number_of_returns", "red", "green", "blue", "nir"}
 _OTHER_FIELDS = {"scan_angle", "scan_angle_rank", "user_data", "point_source_id", CLASSIFICATION}
@@ -58,25 +63,51 @@ class LasFile(FieldFile):
         return frozenset(NOISE_CODES) if self.fields.label in (CLASSIFICATION, None) else frozenset()
 
     def read_frame(self) -> Frame:
-        if not any(
-            record.key[0] == b"LASF_Projection" for record in (*self._header.vlrs, *self._header.evlrs)
-        ):
+        if all(record.key[0] != b"LASF_Projection" for record in (*self._header.vlrs, *self._header.evlrs)):
             return Frame()
         from tfpointseg.io.las_crs import read_frame
 
         return read_frame(self._header, self.options.units)
 
+    @cached_property
+    def _ground(self) -> "GroundFrame | None":
+        if self.frame.crs is None:
+            return None
+        from tfpointseg.io.ground_frame import ground_frame
+
+        def sample() -> np.ndarray | None:
+            scales, offsets = (values[:2] * self.frame.metres[:2] for values in self.scales_and_offsets())
+            first = next(read_points(self._header, _SAMPLE_POINTS, _XYZ), None)
+            return None if first is None else np.median([first["X"], first["Y"]], axis=1) * scales + offsets
+
+        return ground_frame(self.frame.crs, self._stored_bounds.mean(axis=0)[:2], sample)
+
+    @property
+    def _stored_bounds(self) -> np.ndarray:
+        return np.array([self._header.parsed.mins, self._header.parsed.maxs]) * self.frame.metres
+
+    def to_ground(self, xyz: np.ndarray) -> None:
+        if self._ground:
+            self._ground.move(xyz)
+
+    def read_info(self) -> FileInfo:
+        info = super().read_info()
+        if self._ground and info.crs:
+            return replace(info, crs=self._ground.crs, reprojected_from=info.crs.name)
+        return info
+
     def read_extent(self) -> tuple[int, np.ndarray | None]:
         """The header's bounds, which may be stale. They are measured only where they are plainly unset."""
-        parsed = self._header.parsed
-        bounds = np.array([parsed.mins, parsed.maxs]) * self.frame.metres
+        parsed, stored = self._header.parsed, self._stored_bounds
         if (
             parsed.point_count
-            and np.isfinite(bounds).all()
-            and (bounds[0] <= bounds[1]).all()
-            and bounds.any()
+            and np.isfinite(stored).all()
+            and (parsed.mins <= parsed.maxs).all()
+            and stored.any()
         ):
-            return parsed.point_count, bounds
+            stored = np.sort(stored, axis=0)
+            if (bounds := self._ground.bounds(stored) if self._ground else stored) is not None:
+                return parsed.point_count, bounds
         return super().read_extent()
 
     def read_columns(self, names: Sequence[str], size: int) -> Iterator[Columns]:

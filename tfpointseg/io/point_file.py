@@ -26,7 +26,7 @@ class Chunk:
     """Consecutive rows of a file, none left out.
 
     Attributes:
-        xyz: float64 `[n, 3]`, in metres. Rows may hold NaN or infinity.
+        xyz: float64 `[n, 3]`, in ground metres with z up. Rows may hold NaN or infinity.
         features: float32 `[n, f]`, in the order asked for. Colours run from 0 to 1; the rest is as stored.
         codes: int64 `[n]`, the codes that a labelled copy overwrites. They are the truth only if
             `info.has_labels`: LAS without the field that `label` names gives its `classification`.
@@ -62,11 +62,12 @@ class FileInfo:
         points: The number of rows.
         bounds: float64 `[2, 3]`, the lowest and highest corner in metres; None without a finite point.
             A LAS header's may be stale, so points can lie outside.
-        crs: The horizontal CRS.
+        crs: The horizontal CRS of `bounds` and `Chunk.xyz`, which are in metres whatever its unit.
         units_known: False where metres are only assumed.
         features: The names that `chunks` accepts.
         has_labels: Whether the file has the field that holds the true class.
         units: The stored unit, in words.
+        reprojected_from: The name of the stored CRS, where its metres are not ground metres.
     """
 
     points: int
@@ -76,6 +77,7 @@ class FileInfo:
     features: tuple[str, ...] = ()
     has_labels: bool = False
     units: str = "m"
+    reprojected_from: str | None = None
 
 
 class PointFile(ABC):

@@ -2,6 +2,7 @@
 
 import logging
 import math
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -35,6 +36,7 @@ class Frame:
     crs: "pyproj.CRS | None" = None
     across: float | None = None
     up: float | None = None
+    is_depth: bool = False
 
     @classmethod
     def of_names(cls, xyz: tuple[str, ...]) -> "Frame":
@@ -44,12 +46,15 @@ class Frame:
 
     @property
     def metres(self) -> np.ndarray:
+        """What each stored coordinate is multiplied by."""
         across = self.across or 1.0
-        return np.array([across, across, self.up or across])
+        return np.array([across, across, (self.up or across) * (-1 if self.is_depth else 1)])
 
     @property
     def units(self) -> str:
-        across, _, up = map(_unit_name, self.metres)
+        across, _, up = map(_unit_name, np.abs(self.metres))
+        if self.is_depth:
+            return f"{across} across, {up} down"
         return across if across == up else f"{across} across, {up} up"
 
     def with_units(self, units: Units | None, path: Path) -> "Frame":
@@ -68,10 +73,29 @@ class Frame:
 
 
 def report_assumed_metres(files: Iterable[PointFile]) -> None:
-    if paths := sorted({file.path for file in files if not file.info.units_known}):
-        names = ", ".join(path.name for path in paths[:_NAMED_FILES])
-        more = f" and {len(paths) - _NAMED_FILES:,} more" if len(paths) > _NAMED_FILES else ""
-        logger.info("No CRS or unit in %s%s: assuming metres (see --units or `units:`).", names, more)
+    """Names the files that have no unit, and those of one CRS that had to be read in different frames."""
+    assumed = set()
+    frames: dict[str, dict[str, set[Path]]] = defaultdict(lambda: defaultdict(set))
+    for file in files:
+        if not file.info.units_known:
+            assumed.add(file.path)
+        elif crs := file.info.crs:
+            frames[file.info.reprojected_from or crs.name][crs.name].add(file.path)
+    if assumed:
+        logger.info("No CRS or unit in %s: assuming metres (see --units or `units:`).", _some_names(assumed))
+    for stored, paths in frames.items():
+        if len(paths) > 1:
+            logger.warning(
+                "%s is not in ground metres here, and its files are read in %s. Files in different "
+                "frames give each other no context: if they adjoin, reproject them all to one local CRS.",
+                stored,
+                " and in ".join(f"{name} ({_some_names(paths[name])})" for name in sorted(paths)),
+            )
+
+
+def _some_names(paths: set[Path]) -> str:
+    more = f" and {len(paths) - _NAMED_FILES:,} more" if len(paths) > _NAMED_FILES else ""
+    return ", ".join(path.name for path in sorted(paths)[:_NAMED_FILES]) + more
 
 
 def in_degrees(path: Path, evidence: str) -> FileError:
