@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from tfpointseg.datasets.areas import AreaSplit
 from tfpointseg.datasets.dataset import Dataset
 from tfpointseg.datasets.dataset_file import DatasetFile, explain, read_dataset_file
-from tfpointseg.datasets.finding import absolute, scans_matching, benchmark_reader, without_repeats
+from tfpointseg.datasets.finding import absolute, benchmark_reader, scans_matching, without_repeats
 from tfpointseg.datasets.layouts import BENCHMARKS, LAYOUTS
 from tfpointseg.datasets.layouts.base import Splits
 from tfpointseg.datasets.schema import Schema

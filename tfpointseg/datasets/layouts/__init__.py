@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from tfpointseg.datasets.layouts import npm3d, s3dis, s3dis_h5, scannet, semantickitti, toronto3d
-from tfpointseg.datasets.layouts.base import Layout, BenchmarkScan, Submission
+from tfpointseg.datasets.layouts.base import BenchmarkScan, Layout, Submission
 from tfpointseg.datasets.schema import Schema
 from tfpointseg.errors import UserError
 from tfpointseg.io import Labels, PointFile

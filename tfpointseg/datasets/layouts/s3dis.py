@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from tfpointseg.atomic import atomic_path
-from tfpointseg.datasets.layouts.base import Layout, BenchmarkScan, Splits, numbered
+from tfpointseg.datasets.layouts.base import BenchmarkScan, Layout, Splits, numbered
 from tfpointseg.datasets.schema import Schema
 from tfpointseg.errors import FileError
 from tfpointseg.io import CHUNK_SIZE, Chunk, FileInfo, Labels, ReadOptions

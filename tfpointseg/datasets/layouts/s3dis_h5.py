@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from tfpointseg.datasets.layouts import s3dis
-from tfpointseg.datasets.layouts.base import Layout, BenchmarkScan, Splits
+from tfpointseg.datasets.layouts.base import BenchmarkScan, Layout, Splits
 from tfpointseg.errors import FileError
 from tfpointseg.io import CHUNK_SIZE, Chunk, FileInfo, Labels, PointFile, ReadOptions, open_file
 from tfpointseg.io.batches import rebatch

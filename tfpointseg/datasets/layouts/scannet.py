@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from tfpointseg.datasets.layouts.base import Layout, BenchmarkScan, Splits, Submission, numbered
+from tfpointseg.datasets.layouts.base import BenchmarkScan, Layout, Splits, Submission, numbered
 from tfpointseg.datasets.schema import Schema
 from tfpointseg.errors import FileError
 from tfpointseg.io import CHUNK_SIZE, Chunk, FileInfo, Labels, PointFile, ReadOptions, open_file
