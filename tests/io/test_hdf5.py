@@ -74,7 +74,7 @@ def test_an_ambiguous_file_names_the_cause(tmp_path, datasets, cause):
 def test_points_that_were_never_written_are_refused(tmp_path):
     with h5py.File(path := tmp_path / "a.h5", "w") as file:
         file.create_dataset("xyz", (10**12, 3), "f4", chunks=True)
-    with pytest.raises(FileError, match="holds none"):
+    with pytest.raises(FileError, match="not all were written"):
         _ = open_file(path).info
 
 
@@ -84,3 +84,13 @@ def test_a_linked_file_is_never_written(tmp_path):
     before = linked.read_bytes()
     assert_array_equal(read(label(path, np.arange(50))).codes, np.arange(50))
     assert linked.read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    ("points", "chunks"), [(4_000_000_000, (1000, 3)), (3000, (1000, 3)), (2_000_000, None)]
+)
+def test_a_part_written_file_is_refused_at_once(tmp_path, points, chunks):
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file.create_dataset("xyz", (points, 3), "f4", chunks=chunks)[:1000] = 1
+    with pytest.raises(FileError, match=f"claims {points:,} points, but not all were written"):
+        _ = open_file(tmp_path / "a.h5").info

@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from tests.io.helpers import label, patched, random_las, read, saved
 from tfpointseg.errors import FileError
-from tfpointseg.io import ReadOptions, open_file
+from tfpointseg.io import Labels, ReadOptions, open_file
 
 VERSIONS = [("1.1", 0), ("1.1", 1), ("1.2", 2), ("1.2", 3), ("1.3", 4), ("1.3", 5), ("1.4", 3)]
 VERSIONS += [("1.4", point_format) for point_format in range(6, 11)]
@@ -44,7 +44,86 @@ def test_a_copy_is_the_file_that_laspy_writes_with_those_classes(tmp_path, versi
         las.evlrs = VLRList([laspy.VLR("office", 8, "long notes", b"x" * 70_000)])
     path = saved(las, tmp_path / f"a{suffix}")
     las.classification = codes = np.arange(300) % 31
-    assert label(path, codes, size=70).read_bytes() == saved(las, tmp_path / f"b{suffix}").read_bytes()
+    expected = saved(las, tmp_path / f"b{suffix}").read_bytes()
+    if suffix == ".laz":  # The version that LASzip knows, of the wave packets in formats 4 and 5.
+        expected = expected.replace(struct.pack("<3H", 9, 29, 2), struct.pack("<3H", 9, 29, 1))
+    assert label(path, codes, size=70).read_bytes() == expected
+
+
+def by_laszip(path, point_format, extra=(), channels=4):
+    """Writes points with wave packets of every kind: adjoining, repeated, and after small and huge gaps."""
+    las, rng = random_las(2000, point_format, extra=extra), np.random.default_rng(0)
+    if las.point_format.has_waveform_packet:
+        las.wavepacket_size = rng.choice([64, 128], 2000)
+        las.wavepacket_offset = np.cumsum(rng.choice([0, 64, 128, 7, 2**33], 2000))
+    if point_format > 5:
+        las.scanner_channel = rng.integers(0, channels, 2000)
+    with path.open("wb+") as stream:
+        las.write(stream, do_compress=True, laz_backend=laspy.LazBackend.Laszip)
+    return las
+
+
+@pytest.mark.parametrize("extra", [(), [laspy.ExtraBytesParams("echo", "u2")]], ids=["plain", "extra"])
+@pytest.mark.parametrize("confidence", [None, np.linspace(0, 1, 2000, dtype="f4")], ids=["class", "both"])
+@pytest.mark.parametrize("point_format", range(11))
+def test_laszip_reads_from_a_copy_what_it_wrote(tmp_path, point_format, confidence, extra):
+    las, codes = by_laszip(tmp_path / "a.laz", point_format, extra), np.arange(2000) // 3 % 31
+    assert_array_equal(read(tmp_path / "a.laz").xyz, las.xyz)
+    copy = laspy.read(label(tmp_path / "a.laz", codes, confidence), laz_backend=laspy.LazBackend.Laszip)
+    assert_array_equal(copy.classification, codes)
+    assert_same_but(las, copy, "classification")
+    assert_array_equal(getattr(copy, "confidence", None), confidence)
+
+
+@pytest.mark.parametrize("point_format", [8, 9, 10])
+@pytest.mark.parametrize("channels", [1, 2])
+def test_a_class_in_another_field_never_corrupts_wave_packets(tmp_path, point_format, channels):
+    las = by_laszip(path := tmp_path / "a.laz", point_format, channels=channels)
+    if channels > 1 and point_format > 8:
+        with pytest.raises(FileError, match=r"several scanner channels.*Decompress"):
+            open_file(path, ReadOptions(label="user_data")).check_codes([2])
+    else:
+        copy = laspy.read(
+            label(path, np.full(2000, 2), label="user_data"), laz_backend=laspy.LazBackend.Laszip
+        )
+        assert_same_but(las, copy, "user_data")
+
+
+def test_waveforms_beside_a_file_go_with_its_whole_copy_only(tmp_path):
+    path = saved(random_las(300, 4), tmp_path / "a.las")
+    (waves := tmp_path / "a.wdp").write_bytes(b"waves")
+    assert open_file(path).members == [path, waves]
+    with pytest.raises(ValueError, match="fewer"):
+        label(path, np.full(299, 2))
+    assert not list((tmp_path / "out").iterdir())
+    open_file(path).write_labelled(tmp_path / "out/b.las", iter([Labels(np.full(300, 2))]))
+    assert (tmp_path / "out/b.wdp").read_bytes() == b"waves"
+
+
+@both_suffixes
+def test_no_data_values_of_extra_bytes_are_missing(tmp_path, suffix):
+    las = random_las(
+        extra=[
+            laspy.ExtraBytesParams("deviation", "u2", no_data=[65535]),
+            laspy.ExtraBytesParams("echo", "i2", scales=[0.01], offsets=[5], no_data=[-32768]),
+            laspy.ExtraBytesParams("width", "f4", no_data=[-9999.9]),
+        ]
+    )
+    for row, (name, value) in enumerate({"deviation": 65535, "echo": -32768, "width": -9999.9}.items()):
+        las.points.array[name][row] = value
+    expected = np.column_stack([las.deviation, las.echo, las.width])
+    np.fill_diagonal(expected, np.nan)
+    path = saved(las, tmp_path / f"a{suffix}")
+    assert_allclose(read(path, ["deviation", "echo", "width"]).features, expected, rtol=1e-6)
+    assert read(path, label="deviation").codes[0] == 65535
+
+
+@both_suffixes
+def test_las_1_4_may_set_only_the_legacy_count(tmp_path, suffix):
+    path = saved(las := random_las(300, 1), tmp_path / f"a{suffix}")
+    patched(patched(path, COUNT, bytes(128)), LEGACY_COUNT, struct.pack("<I", 300))
+    assert_array_equal(read(path).xyz, las.xyz)
+    assert_array_equal(read(label(path, np.full(300, 2))).codes, np.full(300, 2))
 
 
 @pytest.mark.parametrize(("point_format", "period"), [(6, 1), (6, 200), (7, 200), (8, 9), (9, 9), (10, 9)])
@@ -53,7 +132,9 @@ def test_splicing_spans_chunks_and_scanner_channels(tmp_path, monkeypatch, point
     las = random_las(50_001, point_format, extra=[laspy.ExtraBytesParams("echo", "u2")])
     path = saved(las, tmp_path / "a.laz")
     before, codes = laspy.read(path), np.arange(50_001) // 3 % period + 2
-    after = laspy.read(label(path, codes, size=33_333))
+    sure = np.linspace(0, 1, 50_001, dtype="f4") if period == 9 else None
+    after = laspy.read(label(path, codes, sure, size=33_333))
+    assert_array_equal(getattr(after, "confidence", None), sure)
     assert_array_equal(after.classification, codes)
     assert_same_but(before, after, "classification")
 

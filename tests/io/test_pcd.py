@@ -1,3 +1,6 @@
+import struct
+
+import lzf
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -64,3 +67,17 @@ def test_a_compressed_file_past_the_limit_is_refused_with_the_remedy(tmp_path, m
     monkeypatch.setattr("tfpointseg.io.pcd.MAX_UNPACKED_BYTES", 1000)
     with pytest.raises(FileError, match="Save it as binary PCD"):
         _ = open_file(write_pcd(tmp_path / "a.pcd", vertices(), Encoding.BINARY_COMPRESSED)).info
+
+
+def test_a_compressed_vector_field_keeps_its_order_even_if_nothing_shrinks(tmp_path):
+    rng = np.random.default_rng(0)
+    vectors, xyz, codes = rng.bytes(50 * 12), rng.random((3, 50), "f4"), rng.integers(0, 256, 50, "u1")
+    header = b"FIELDS v x y z label\nSIZE 4 4 4 4 1\nTYPE U F F F U\nCOUNT 3 1 1 1 1\nWIDTH 50\nPOINTS 50\n"
+    header += b"DATA binary_compressed\n"
+    block = vectors + xyz.tobytes()
+    packed = lzf.compress(block + bytes(50), 2000)
+    (path := tmp_path / "a.pcd").write_bytes(header + struct.pack("<II", len(packed), 1250) + packed)
+    assert_array_equal(read(path).xyz, xyz.T)
+    copy = label(path, codes).read_bytes()
+    assert copy.startswith(header)
+    assert lzf.decompress(copy[len(header) + 8 :], 1250) == block + codes.tobytes()

@@ -37,7 +37,10 @@ class RowQueue:
 class LabelQueue:
     """Hands out labels in the portions that a writer needs, and checks that they suit the file."""
 
-    def __init__(self, labels: Iterable[Labels], check_codes: Callable[[list[int]], None]) -> None:
+    def __init__(
+        self, labels: Iterable[Labels], check_codes: Callable[[list[int]], None], confidence: bool
+    ) -> None:
+        self._confidence = confidence
         self._rows = RowQueue(map(_present, labels))
         self._check_codes = check_codes
 
@@ -47,6 +50,8 @@ class LabelQueue:
         rows = self._rows.take(count)
         if row_count(rows) != count:
             raise ValueError("Expected one label for each point, but got fewer.")
+        if self._confidence and "confidence" not in rows:
+            raise ValueError("Expected a confidence with each label, but got none.")
         self._check_codes([int(rows["codes"].min()), int(rows["codes"].max())])
         return Labels(**rows)
 

@@ -1,5 +1,6 @@
 """The part of reading and writing that is the same in every format with named fields."""
 
+import shutil
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -38,11 +39,9 @@ class Edit:
         return {**label, **({self.confidence: CONFIDENCE_DTYPE} if self.confidence else {})}
 
     def values(self, labels: Labels) -> Columns:
-        if self.confidence is None:
-            return {self.label: labels.codes}
-        if labels.confidence is None:
-            raise ValueError("Expected a confidence with each label, but got none.")
-        return {self.label: labels.codes, self.confidence: labels.confidence}
+        if self.confidence and labels.confidence is not None:
+            return {self.label: labels.codes, self.confidence: labels.confidence}
+        return {self.label: labels.codes}
 
 
 class FieldFile(PointFile):
@@ -180,10 +179,13 @@ class FieldFile(PointFile):
             raise FileError(
                 self.path, "would be overwritten by its labelled copy. Choose another output folder."
             )
-        queue = LabelQueue(labels, self.check_codes)
+        queue = LabelQueue(labels, self.check_codes, confidence)
         with atomic_path(output) as partial:
             self.write_copy(partial, self.edit(confidence), queue)
             queue.finish()
+            for companion in self.members[1:]:
+                with atomic_path(output.with_suffix(companion.suffix)) as copy:
+                    shutil.copyfile(companion, copy)
 
     def _codes(self, values: np.ndarray) -> np.ndarray:
         if values.dtype.kind != "f":

@@ -25,6 +25,7 @@ _TRIPLES = dict.fromkeys(("rgb", "color", "colors", "colour", "colours"), COLOUR
 _POINTNET = (*AXES, *COLOURS, "room_x", "room_y", "room_z")
 # The points of a block are read together.
 MAX_BLOCK_POINTS = 10_000_000
+_BLANK_VALUES = 3_000_000
 
 
 @dataclass(frozen=True)
@@ -97,8 +98,10 @@ class Hdf5File(FieldFile):
         used = {source.dataset for source in sources.values()}
         for name, dataset in datasets.items():
             if dataset.name in used:
-                if dataset.size and not dataset.id.get_storage_size():
-                    raise damaged(self.path, f"it claims {math.prod(shape):,} points but holds none")
+                if not _is_written(dataset):
+                    raise damaged(
+                        self.path, f"it claims {math.prod(shape):,} points, but not all were written"
+                    )
             elif dataset.dtype.kind in "iuf" and dataset.shape == shape:
                 sources[name] = _Source(dataset.name, dataset.dtype)
             elif dataset.dtype.kind in "iuf" and dataset.shape == (*shape, 1):
@@ -163,6 +166,19 @@ class Hdf5File(FieldFile):
                     block = dataset[rows]
                     _part(block, sources[name])[:] = values.reshape(shape)
                     dataset[rows] = block
+
+
+def _is_written(dataset: h5py.Dataset) -> bool:
+    """HDF5 reads what was never written as the fill value, however much of it a small file claims."""
+    if dataset.chunks:
+        return dataset.id.get_num_chunks() >= math.prod(
+            math.ceil(length / chunk) for length, chunk in zip(dataset.shape, dataset.chunks, strict=True)
+        )
+    # Unchunked storage is claimed whole at the first write, so only a long blank end shows the rest.
+    rows = math.ceil(_BLANK_VALUES / max(1, math.prod(dataset.shape[1:])))
+    if len(dataset) > rows and (dataset[-rows:] == dataset.fillvalue).all():
+        return False
+    return bool(dataset.id.get_storage_size() or not dataset.size)
 
 
 def _columns(dataset: h5py.Dataset, names: Sequence[str]) -> dict[str, _Source]:

@@ -3,17 +3,19 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from tfpointseg.errors import FileError
 from tfpointseg.io.batches import Columns, LabelQueue
 from tfpointseg.io.field_file import Edit, FieldFile
 from tfpointseg.io.fields import Fields, plain
 from tfpointseg.io.las_header import CLASSIFICATION, UNDESCRIBED, LasHeader, read_header
 from tfpointseg.io.las_points import read_points
-from tfpointseg.io.las_writer import write_las
+from tfpointseg.io.las_writer import corrupts_wave_packets, write_las
 from tfpointseg.io.point_file import NOISE_CODES, Chunk, FileInfo
 from tfpointseg.io.units import Frame
 
@@ -21,6 +23,7 @@ if TYPE_CHECKING:
     from tfpointseg.io.ground_frame import GroundFrame
 
 _SAMPLE_POINTS = 1000
+_WAVEFORM_SUFFIXES = (".wdp", ".WDP", ".wdz", ".WDZ")
 _XYZ = ("X", "Y", "Z")
 _MEASUREMENTS = {"intensity", "return_number", "number_of_returns", "red", "green", "blue", "nir"}
 _OTHER_FIELDS = {"scan_angle", "scan_angle_rank", "user_data", "point_source_id", CLASSIFICATION}
@@ -35,6 +38,12 @@ class LasFile(FieldFile):
 
     def __getstate__(self) -> dict[str, object]:
         return {name: value for name, value in vars(self).items() if name != "_header"}
+
+    @property
+    def members(self) -> list[Path]:
+        """The file, and then its waveforms if they lie beside it."""
+        beside = (self.path.with_suffix(suffix) for suffix in _WAVEFORM_SUFFIXES)
+        return [self.path, *islice(filter(Path.is_file, beside), 1)]
 
     @property
     def dtypes(self) -> dict[str, np.dtype]:
@@ -113,7 +122,13 @@ class LasFile(FieldFile):
     def read_columns(self, names: Sequence[str], size: int) -> Iterator[Columns]:
         names = list(dict.fromkeys([*names, "withheld", CLASSIFICATION])) if "X" in names else names
         for points in read_points(self._header, size, names):
-            yield {name: np.asarray(points[name]) for name in names}
+            columns = {name: np.asarray(points[name]) for name in names}
+            # A class keeps its stored code, which `ignore` can name and a copy can hold.
+            for name in (self._header.no_data.keys() & columns) - {self.fields.label}:
+                columns[name] = np.where(
+                    points.array[name] == self._header.no_data[name], np.nan, columns[name]
+                )
+            yield columns
 
     def scales_and_offsets(self) -> tuple[np.ndarray, np.ndarray]:
         return self._header.parsed.scales, self._header.parsed.offsets
@@ -134,6 +149,19 @@ class LasFile(FieldFile):
         if self.code_range() == (0, 31):
             return "Convert it to LAS 1.4, point format 6 or later (0 to 255), or use other codes."
         return "Give the classes codes in that range."
+
+    @cached_property
+    def _copy_would_corrupt(self) -> bool:
+        return corrupts_wave_packets(self._header, self.fields.label or CLASSIFICATION)
+
+    def check_codes(self, codes: Iterable[int]) -> None:
+        super().check_codes(codes)
+        if self._copy_would_corrupt:
+            raise FileError(
+                self.path,
+                "has wave packets from several scanner channels, which cannot be compressed again intact. "
+                "Decompress it to LAS, for example with `laszip`, and label that.",
+            )
 
     def output_name(self, relative: Path) -> Path:
         if relative.name.lower().endswith(".copc.laz"):

@@ -4,7 +4,7 @@ import io
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import BinaryIO
 
@@ -24,6 +24,7 @@ LASZIP, EXTRA_BYTES = (b"laszip encoded", 22204), (b"LASF_Spec", 4)
 CLASSIFICATION = "classification"
 UNDESCRIBED = "undescribed bytes"
 _SHORTEST_HEADER = 227
+_LEGACY_COUNT = slice(107, 111)
 _UNCHUNKED, LAYERED = 1, 3
 
 
@@ -39,7 +40,13 @@ class Record:
 
 @dataclass(frozen=True)
 class LasHeader:
-    """`parsed` is laspy's view of the header. `laz_chunks` holds the points and bytes of each LAZ chunk."""
+    """What precedes and follows the points.
+
+    Attributes:
+        parsed: laspy's view of the header.
+        laz_chunks: The points and bytes of each LAZ chunk.
+        no_data: The stored value that means "missing", for the extra fields that have one.
+    """
 
     path: Path
     parsed: laspy.LasHeader
@@ -47,7 +54,8 @@ class LasHeader:
     vlrs: list[Record]
     evlrs: list[Record]
     point_format: laspy.PointFormat
-    laz_chunks: list[tuple[int, int]]
+    laz_chunks: list[tuple[int, int]] = field(default_factory=list)
+    no_data: dict[str, np.generic] = field(default_factory=dict)
 
     def read(self, start: int, end: int) -> bytes:
         with opened(self.path, start) as stream:
@@ -98,6 +106,8 @@ def read_header(path: Path) -> LasHeader:
         LAYOUT.pack_into(bare, LAYOUT_OFFSET, size, size, 0, format_id, record_size)
         parsed = laspy.LasHeader.read_from(io.BytesIO(bare))
         parsed.offset_to_point_data = points_start
+        # Some writers of LAS 1.4 set only the older of its two counts.
+        parsed.point_count = parsed.point_count or int.from_bytes(head[_LEGACY_COUNT], "little")
         if not (np.isfinite([parsed.scales, parsed.offsets]).all() and parsed.scales.all()):
             raise damaged(path, "its header has a scale of zero, or a scale or offset that is not a number")
 
@@ -112,7 +122,7 @@ def read_header(path: Path) -> LasHeader:
             evlrs = _records(path, stream, EVLR, parsed.start_of_waveform_data_packet_record, 1, file_size)
         else:
             evlrs = []
-        header = LasHeader(path, parsed, size, vlrs, evlrs, laspy.PointFormat(parsed.point_format.id), [])
+        header = LasHeader(path, parsed, size, vlrs, evlrs, laspy.PointFormat(parsed.point_format.id))
         _add_extra_fields(header, record_size)
 
         points_end = evlrs[0].start if evlrs else file_size
@@ -159,11 +169,14 @@ def _add_extra_fields(header: LasHeader, record_size: int) -> None:
     for description in descriptions.extra_bytes_structs:
         description.description = b""
         description.name = description.name.decode(errors="ignore").encode()
-    opaque = [each.data_type == 0 for each in descriptions.extra_bytes_structs]
-    for is_opaque, extra in zip(opaque, descriptions.type_of_extra_dims(), strict=True):
+    for description, extra in zip(
+        descriptions.extra_bytes_structs, descriptions.type_of_extra_dims(), strict=True
+    ):
         extra.name = unused_name(extra.name or "extra", point_format.dimension_names)
-        if is_opaque:
+        if description.data_type == 0:  # Opaque bytes, whose length is where the flags would be.
             extra.scales = extra.offsets = None
+        elif description.no_data is not None:
+            header.no_data[extra.name] = description.no_data[0]
         point_format.add_extra_dimension(extra)
     if point_format.size > record_size:
         raise damaged(header.path, "it describes more extra bytes than its points have")

@@ -11,7 +11,9 @@ from tfpointseg.io.damage import damaged, opened
 from tfpointseg.io.las_header import LASZIP, LasHeader, decoding
 
 _LAYER_OF_FIELD = {
-    **dict.fromkeys(("X", "Y", "return_number", "number_of_returns"), Layers.XY_RETURNS_CHANNEL),
+    **dict.fromkeys(
+        ("X", "Y", "return_number", "number_of_returns", "scanner_channel"), Layers.XY_RETURNS_CHANNEL
+    ),
     **dict.fromkeys(("red", "green", "blue"), Layers.RGB),
     "Z": Layers.Z,
     "classification": Layers.CLASSIFICATION,

@@ -23,11 +23,12 @@ from tfpointseg.io.las_header import (
     LasHeader,
 )
 from tfpointseg.io.las_points import read_points
-from tfpointseg.io.laz_splice import splice_classes, spliced_laszip
+from tfpointseg.io.laz_splice import ITEMS, can_splice, new_laszip, splice_labels, spliced_laszip
 from tfpointseg.io.point_file import CHUNK_SIZE
 
 _WAVEFORM_OFFSET, _EVLR_OFFSET = 227, 235
 _FLOAT32 = 9
+_WAVEPACKET13 = 9
 # COPC's index points into the compressed bytes, which change.
 _COPC = b"copc"
 
@@ -37,16 +38,33 @@ def write_las(header: LasHeader, output: BinaryIO, edit: Edit, labels: LabelQueu
     added = CONFIDENCE_DTYPE.itemsize if edit.confidence else 0
     replaced = {EXTRA_BYTES: _descriptions(header, edit.confidence)} if edit.confidence else {}
     laszip = None
-    spliced = spliced_laszip(header) if edit.label == CLASSIFICATION and not added else None
+    spliced = edit.label == CLASSIFICATION and can_splice(header)
     if header.parsed.are_points_compressed:
-        laszip = lazrs.LazVlr.new_for_compression(point_format.id, point_format.num_extra_bytes + added)
-        replaced[LASZIP] = spliced or bytes(laszip.record_data())
+        laszip = replaced[LASZIP] = spliced_laszip(header, added) if spliced else _laszip(header, added)
     _write_header(header, output, replaced, point_format.size + added)
     if spliced:
-        splice_classes(header, output, spliced, labels)
+        splice_labels(header, output, labels, added)
     else:
         _write_points(header, output, laszip, edit, labels)
     _write_evlrs(header, output, set(replaced))
+
+
+def corrupts_wave_packets(header: LasHeader, label: str) -> bool:
+    """lazrs 0.8 garbles wave packets where the scanner channel changes. Splicing never encodes them."""
+    if not header.parsed.are_points_compressed or header.point_format.id not in (9, 10):
+        return False
+    if label == CLASSIFICATION and can_splice(header):
+        return False
+    batches = read_points(header, CHUNK_SIZE, ["scanner_channel"])
+    return len({channel for points in batches for channel in np.unique(points["scanner_channel"])}) > 1
+
+
+def _laszip(header: LasHeader, added: int) -> bytes:
+    """lazrs marks wave packets of formats 4 and 5 as version 2, but codes them as LASzip's version 1."""
+    laszip = new_laszip(header.point_format, added)
+    items = np.frombuffer(laszip, "<u2", offset=ITEMS + 2).reshape(-1, 3)
+    items[items[:, 0] == _WAVEPACKET13, 2] = 1
+    return bytes(laszip)
 
 
 def _write_header(
@@ -86,9 +104,9 @@ def _descriptions(header: LasHeader, confidence: str) -> bytes:
 
 
 def _write_points(
-    header: LasHeader, output: BinaryIO, laszip: lazrs.LazVlr | None, edit: Edit, labels: LabelQueue
+    header: LasHeader, output: BinaryIO, laszip: bytes | None, edit: Edit, labels: LabelQueue
 ) -> None:
-    compressor = lazrs.ParLasZipCompressor(output, laszip) if laszip else None
+    compressor = lazrs.ParLasZipCompressor(output, lazrs.LazVlr(laszip)) if laszip else None
     if compressor:
         compressor.reserve_offset_to_chunk_table()
     for points in read_points(header, CHUNK_SIZE):

@@ -3,6 +3,7 @@
 In point formats 6 to 10, a LAZ chunk holds its first point raw, its point count, the size of each layer,
 and the layers. The coding of the class layer depends only on the classes, the return numbers and the scanner
 channel. So a skeleton with just those fields compresses to the layer that the whole points would give.
+Each extra byte has a layer of its own that depends on less still, so a confidence is added the same way.
 """
 
 import io
@@ -15,53 +16,64 @@ import numpy as np
 
 from tfpointseg.io.batches import LabelQueue
 from tfpointseg.io.damage import damaged, opened
+from tfpointseg.io.field_file import CONFIDENCE_DTYPE
 from tfpointseg.io.las_header import LASZIP, LAYERED, LasHeader, compressor_of, decoding
-from tfpointseg.io.point_file import CHUNK_SIZE
+from tfpointseg.io.point_file import CHUNK_SIZE, Labels
 
 _POINT_LAYERS, _CLASS_LAYER = 9, 2
 _LAYERS_BY_FORMAT = {6: 9, 7: 10, 8: 11, 9: 10, 10: 12}
 _SKELETON = laspy.PointFormat(6)
 _RETURNS_BYTE, _CHANNEL_BYTE, _CLASS_BYTE = 14, 15, 16
 _CHANNEL_BITS = 0b0011_0000
-_FIRST_ITEM_VERSION, _SPECIAL_EVLRS = slice(38, 40), slice(16, 32)
+# In the LASzip record: a count, and then the type, size and version of each part of a point.
+ITEMS = 32
+_SPECIAL_EVLRS = 16
 
 
-def spliced_laszip(header: LasHeader) -> bytes | None:
-    """The LASzip record of a spliced copy, or None if the file's chunks do not allow one."""
+def new_laszip(point_format: laspy.PointFormat, added: int = 0) -> bytearray:
+    """The LASzip record that lazrs gives points with `added` more extra bytes."""
+    return bytearray(
+        lazrs.LazVlr.new_for_compression(point_format.id, point_format.num_extra_bytes + added).record_data()
+    )
+
+
+def can_splice(header: LasHeader) -> bool:
     if not header.laz_chunks or max(points for points, _ in header.laz_chunks) > CHUNK_SIZE:
-        return None
-    laszip = bytearray(header.payloads(LASZIP)[0])
-    ours = bytes(lazrs.LazVlr.new_for_compression(_SKELETON.id, 0).record_data())
-    if compressor_of(bytes(laszip)) != LAYERED or laszip[_FIRST_ITEM_VERSION] != ours[_FIRST_ITEM_VERSION]:
-        return None
-    # These would locate a spatial index, which is not copied.
-    laszip[_SPECIAL_EVLRS] = b"\xff" * 16
-    return bytes(laszip)
+        return False
+    laszip = header.payloads(LASZIP)[0]
+    return compressor_of(laszip) == LAYERED and laszip[ITEMS:] == new_laszip(header.point_format)[ITEMS:]
 
 
-def splice_classes(header: LasHeader, output: BinaryIO, laszip: bytes, labels: LabelQueue) -> None:
+def spliced_laszip(header: LasHeader, added: int) -> bytes:
+    """The LASzip record of a spliced copy. It locates no spatial index, since none is copied."""
+    own = header.payloads(LASZIP)[0][:_SPECIAL_EVLRS]
+    return own.ljust(ITEMS, b"\xff") + new_laszip(header.point_format, added)[ITEMS:]
+
+
+def splice_labels(header: LasHeader, output: BinaryIO, labels: LabelQueue, added: int) -> None:
+    """Writes the chunks and their table. `added` is the size of the confidence, if there is one."""
     point_format, start = header.point_format, output.tell()
-    layers = _LAYERS_BY_FORMAT[point_format.id] + point_format.num_extra_bytes
+    layer_count = _LAYERS_BY_FORMAT[point_format.id] + point_format.num_extra_bytes
     table = []
     output.write(bytes(8))
     with opened(header.path, header.parsed.offset_to_point_data + 8) as stream:
         for batch in _batches(header.laz_chunks):
             data = stream.read(sum(length for _, length in batch))
-            codes = labels.take(sum(points for points, _ in batch)).codes
-            skeletons = _compress(_skeleton(header, laszip, data, batch, codes), batch)
+            skeleton = _skeleton(header, data, batch, labels.take(sum(points for points, _ in batch)), added)
             offset = 0
-            for (points, length), skeleton in zip(batch, skeletons, strict=True):
-                own = _split(data[offset : offset + length], point_format.size, layers)
-                if sum(map(len, own)) + 4 * layers != length:
+            for (points, length), small in zip(batch, _compress(skeleton, batch), strict=True):
+                first, layers = _split(data[offset : offset + length], point_format.size, layer_count)
+                if len(first) + 4 + sum(4 + len(layer) for layer in layers) != length:
                     raise damaged(header.path, "the layers of a chunk do not add up to its size")
-                new = _split(skeleton, _SKELETON.size, _POINT_LAYERS)
-                own[0][_CLASS_BYTE] = new[0][_CLASS_BYTE]
-                own[1 + _CLASS_LAYER] = new[1 + _CLASS_LAYER]
-                sizes = np.array([len(layer) for layer in own[1:]], "<u4").tobytes()
-                table.append((points, output.write(b"".join([own[0], sizes, *own[1:]]))))
+                new_first, new_layers = _split(small, _SKELETON.size + added, _POINT_LAYERS + added)
+                first[_CLASS_BYTE], layers[_CLASS_LAYER] = new_first[_CLASS_BYTE], new_layers[_CLASS_LAYER]
+                first += new_first[_SKELETON.size :]
+                layers += new_layers[_POINT_LAYERS:]
+                sizes = np.array([points, *map(len, layers)], "<u4").tobytes()
+                table.append((points, output.write(b"".join([first, sizes, *layers]))))
                 offset += length
     table_start = output.tell()
-    lazrs.write_chunk_table(output, table, lazrs.LazVlr(laszip))
+    lazrs.write_chunk_table(output, table, lazrs.LazVlr(spliced_laszip(header, added)))
     output.seek(start)
     output.write(table_start.to_bytes(8, "little"))
 
@@ -79,22 +91,24 @@ def _batches(chunks: list[tuple[int, int]]) -> Iterator[list[tuple[int, int]]]:
 
 
 def _skeleton(
-    header: LasHeader, laszip: bytes, data: bytes, batch: list[tuple[int, int]], codes: np.ndarray
+    header: LasHeader, data: bytes, batch: list[tuple[int, int]], labels: Labels, added: int
 ) -> np.ndarray:
-    records = np.empty((len(codes), header.point_format.size), np.uint8)
+    records = np.empty((len(labels.codes), header.point_format.size), np.uint8)
     with decoding(header.path):
-        first_layer = laspy.DecompressionSelection.base().to_lazrs()
+        laszip, first_layer = header.payloads(LASZIP)[0], laspy.DecompressionSelection.base().to_lazrs()
         lazrs.decompress_points_with_chunk_table(data, laszip, records.ravel(), batch, first_layer)
-    skeleton = np.zeros((len(codes), _SKELETON.size), np.uint8)
+    skeleton = np.zeros((len(records), _SKELETON.size + added), np.uint8)
     skeleton[:, _RETURNS_BYTE] = records[:, _RETURNS_BYTE]
     skeleton[:, _CHANNEL_BYTE] = records[:, _CHANNEL_BYTE] & _CHANNEL_BITS
-    skeleton[:, _CLASS_BYTE] = codes
+    skeleton[:, _CLASS_BYTE] = labels.codes
+    if added:
+        skeleton[:, _SKELETON.size :].view(CONFIDENCE_DTYPE)[:, 0] = labels.confidence
     return skeleton
 
 
 def _compress(skeleton: np.ndarray, batch: list[tuple[int, int]]) -> list[bytes]:
     """One compressed chunk for each of the batch's."""
-    laszip = lazrs.LazVlr.new_for_compression(_SKELETON.id, 0, True)
+    laszip = lazrs.LazVlr.new_for_compression(_SKELETON.id, skeleton.shape[1] - _SKELETON.size, True)
     stream = io.BytesIO()
     compressor = lazrs.ParLasZipCompressor(stream, laszip)
     ends = np.cumsum([points for points, _ in batch])
@@ -106,12 +120,10 @@ def _compress(skeleton: np.ndarray, batch: list[tuple[int, int]]) -> list[bytes]
     return [stream.read(length) for length in lengths[: len(batch)]]
 
 
-def _split(chunk: bytes, point_size: int, layers: int) -> list[bytearray]:
-    """A chunk's first point with its count, and then each layer."""
-    sizes_start = point_size + 4
-    sizes = np.frombuffer(chunk, "<u4", layers, sizes_start)
-    ends = sizes_start + sizes.nbytes + np.cumsum(sizes, dtype=np.int64)
-    return [
-        bytearray(chunk[:sizes_start]),
-        *(bytearray(chunk[end - size : end]) for size, end in zip(sizes, ends, strict=True)),
+def _split(chunk: bytes, point_size: int, layers: int) -> tuple[bytearray, list[bytes]]:
+    """A chunk's first point, and its layers."""
+    sizes = np.frombuffer(chunk, "<u4", layers, point_size + 4)
+    ends = point_size + 4 + sizes.nbytes + np.cumsum(sizes, dtype=np.int64)
+    return bytearray(chunk[:point_size]), [
+        chunk[end - size : end] for size, end in zip(sizes, ends, strict=True)
     ]

@@ -1,18 +1,19 @@
-"""The Point Cloud Library's PCD. pypcd4 parses headers and compressed files; the other encodings stream."""
+"""The Point Cloud Library's PCD. pypcd4 parses the header; ASCII and binary points stream."""
 
-import io
 import struct
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import BinaryIO
 
+import lzf
 import numpy as np
-from pypcd4 import Encoding, MetaData, PointCloud
+from pypcd4 import Encoding, MetaData
 
 from tfpointseg.errors import FileError
 from tfpointseg.io.batches import Columns, LabelQueue, rebatch_columns
-from tfpointseg.io.binary_rows import BinaryRows, edited, scalar_dtypes
+from tfpointseg.io.binary_rows import BinaryRows, scalar_dtypes
 from tfpointseg.io.damage import check_point_count, damaged, opened
 from tfpointseg.io.field_file import Edit
 from tfpointseg.io.fields import COLOURS, plain
@@ -102,8 +103,8 @@ class PcdFile(RowFile):
         packed = self._packed_colour
         sources = list({packed if packed and name in COLOURS else name for name in names})
         if self._is_compressed:
-            records = self._unpack().pc_data
-            batches = rebatch_columns([{name: records[name] for name in sources}], size)
+            block = self._unpack()
+            batches = rebatch_columns([{name: self._column(block, name) for name in sources}], size)
         else:
             batches = self.rows.read(sources, size)
         for columns in batches:
@@ -122,18 +123,38 @@ class PcdFile(RowFile):
     def write_copy(self, output: Path, edit: Edit, labels: LabelQueue) -> None:
         if not self._is_compressed:
             return super().write_copy(output, edit, labels)
-        cloud, stream = self._unpack(), io.BytesIO()
-        longer = {key: getattr(cloud.metadata, key) + more for key, more in _declarations(edit.added).items()}
-        copy = PointCloud(cloud.metadata.derive(**longer), edited(cloud.pc_data, edit, labels))
-        copy.save(stream, Encoding.BINARY_COMPRESSED)
+        block = self._unpack()
+        for name, values in edit.values(labels.take(self._metadata.points)).items():
+            if name in edit.added:
+                block += values.astype(edit.added[name]).tobytes()
+            else:
+                self._column(block, name)[:] = values
+        # Noise grows a little under LZF.
+        packed = lzf.compress(bytes(block), len(block) + len(block) // 16 + 64) if block else b""
         with output.open("wb") as file:
-            file.writelines([*(line for line in self._header if line.startswith(b"#")), stream.getbuffer()])
+            self.write_header(file, edit.added)
+            file.writelines([_SIZES.pack(len(packed), len(block)), packed])
 
-    def _unpack(self) -> PointCloud:
-        try:
-            return PointCloud.from_path(self.path)
-        except (ValueError, TypeError, RuntimeError) as error:
-            raise damaged(self.path, "its points cannot be unpacked") from error
+    def _unpack(self) -> bytearray:
+        """A compressed file's points. pypcd4 would permute the values of a field whose COUNT is above 1."""
+        start, size = (
+            sum(map(len, self._header)),
+            self._metadata.points * self._metadata.build_dtype().itemsize,
+        )
+        if not size:
+            return bytearray()
+        packed, _ = _SIZES.unpack(self._bytes(start, _SIZES.size))
+        with suppress(ValueError):
+            if len(block := lzf.decompress(self._bytes(start + _SIZES.size, packed), size) or b"") == size:
+                return bytearray(block)
+        raise damaged(self.path, "its points cannot be unpacked")
+
+    def _column(self, block: bytearray, name: str) -> np.ndarray:
+        """The block holds one whole field after another."""
+        fields = self._metadata.build_dtype().fields
+        assert fields is not None
+        dtype, offset, *_ = fields[name]
+        return np.frombuffer(block, dtype, self._metadata.points, offset * self._metadata.points)
 
     def _bytes(self, start: int, length: int) -> bytes:
         with opened(self.path, start) as stream:

@@ -92,7 +92,7 @@ class PointFile(ABC):
 
     @property
     def members(self) -> list[Path]:
-        """Every file on disk that this one reads."""
+        """Every file on disk that this one reads, or that goes with its labelled copy."""
         return [self.path]
 
     @property
@@ -130,7 +130,7 @@ class PointFile(ABC):
         return [feature for feature in features if feature not in self.info.features]
 
     def check_codes(self, codes: Iterable[int]) -> None:  # noqa: B027
-        """Raises `FileError` if the labelled copy cannot hold one of `codes`."""
+        """Raises `FileError` if the labelled copy cannot hold one of `codes`, or cannot be written intact."""
 
     def unnamed_columns(self, confidence: bool) -> tuple[str, ...]:
         """The columns of the labelled copy, if it has no header to name them."""
