@@ -11,6 +11,24 @@ def ground(points, size=50.0, origin=(0, 0, 0), seed=0):
     return np.random.default_rng(seed).random((points, 3)) * (size, size, 0.01) + origin
 
 
+def landscape(kind):
+    """200 m of ground at 2 points/m², and something tall on it."""
+    rng = np.random.default_rng(0)
+    xyz = ground(80_000, 200, origin=(-100, 5_412_000, -10))
+    x, z = xyz[:, 0], xyz[:, 2]
+    middle = (abs(xyz[:, :2] - (0, 5_412_100)) < 30).all(axis=1)
+    crowns = (rng.random(len(z)) < 0.8) * rng.beta(3, 1.5, len(z))
+    z += {
+        "wood": 22 * crowns * middle,
+        "steep rainforest": 50 * crowns + x,
+        "cliff": np.clip(8 * x, 0, 500),
+        "tower": 150 * middle * np.where(abs(x) > 29, rng.random(len(z)), 1),
+        "cloud": (rng.random(len(z)) < 0.4) * rng.normal(150, 5, len(z)),
+        "birds and low noise": (rng.random(len(z)) < 0.04) * rng.uniform(-100, 300, len(z)),
+    }[kind]
+    return xyz
+
+
 def write_las(path, xyz, codes=2, epsg=2154, **fields):
     header = laspy.LasHeader(point_format=7, version="1.4")
     header.scales, header.offsets = [0.001] * 3, np.floor(xyz.min(axis=0))

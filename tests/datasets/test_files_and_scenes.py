@@ -1,4 +1,5 @@
-from itertools import combinations
+import zlib
+from itertools import combinations, product
 from pathlib import Path
 
 import numpy as np
@@ -7,10 +8,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.datasets.scans import ground, write_text
+from tests.datasets.scans import ground, write_las, write_text
 from tfpointseg.datasets import BENCHMARKS, Schema, find_files, group_into_scenes
+from tfpointseg.datasets.scenes import overlapping_files
 from tfpointseg.errors import FileError
 from tfpointseg.io import FileInfo, ReadOptions, open_file
+from tfpointseg.io.footprint import Footprint
 
 LAMBERT = pyproj.CRS(2154)
 
@@ -35,7 +38,7 @@ def test_given_reading_options_replace_only_their_own_part_of_the_schemas(tmp_pa
 def tile(name, x, y, size=100, crs=LAMBERT):
     file = open_file(name)
     file.info = FileInfo(10, np.array([[x, y, 0], [x + size, y + size, 9]], float), crs)
-    file.footprint = file.info.bounds[:, :2]
+    file.footprint = Footprint(file.info.bounds[:, :2], np.zeros((1, 3)) - zlib.crc32(name.encode()))
     return file
 
 
@@ -97,6 +100,42 @@ def test_strays_cut_no_tile_off_from_its_neighbours(tmp_path, strays):
 def test_the_thin_fringes_of_two_tripod_scans_still_overlap(tmp_path):
     station = np.r_[ground(50_000, 4, origin=(18, 18, 0)), ground(400, 40)]
     assert scans(tmp_path, a=station, b=station + np.array([12, 0, 0])) == ["a", "b"]
+
+
+def write_buffered_tiles(folder, side, flights):
+    """100 m tiles with 20 m buffers, each cut from the flight that `flights(column, row)` names."""
+    for column, row in product(range(-(-side // 100)), repeat=2):
+        xyz = ground(side**2 // 10, side, seed=flights(column, row))
+        inside = (abs(xyz[:, :2] - (100 * column + 50, 100 * row + 50)) < 70).all(axis=1)
+        write_las(folder / f"{column}_{row}.las", xyz[inside] + (651_000, 6_860_000, 30), epsg=None)
+
+
+@pytest.mark.parametrize("side", [200, 205, 300])  # At 205, the last tiles lie wholly within others' buffers.
+def test_buffered_tiles_are_one_scene_and_other_flights_in_the_same_boxes_are_not(tmp_path, side):
+    write_buffered_tiles(tmp_path / "buffered", side, lambda *_: 0)
+    write_buffered_tiles(tmp_path / "flights", side, lambda column, row: 1 + column + 3 * row)
+    buffered, flights = (find_files([tmp_path / name]) for name in ("buffered", "flights"))
+    assert group_into_scenes(buffered) == [buffered]
+    assert not any({flights[0], flights[1]} <= set(scene) for scene in group_into_scenes(flights))
+
+
+def test_two_buffered_flights_and_a_copy_of_a_tile_stay_apart(tmp_path):
+    for year in (2020, 2024):
+        write_buffered_tiles(tmp_path / str(year), 300, lambda *_, year=year: year)
+    files = find_files([tmp_path])
+    assert group_into_scenes(files) == [files[:9], files[9:]]
+    assert scans(tmp_path / "2020", **dict.fromkeys("ab", ground(2000, 40)))[-2:] == ["a", "b"]
+
+
+def test_a_few_of_many_buffered_tiles_are_read_to_place_them_and_an_odd_file_is_noticed(tmp_path):
+    write_buffered_tiles(tmp_path, 700, lambda *_: 0)
+    files = find_files([tmp_path])
+    assert group_into_scenes(files) == [files]
+    read = {file for file in files if "footprint" in vars(file)}
+    assert len(read) <= 8
+    assert read.issuperset(overlapping_files(files))
+    write_las(tmp_path / "3_odd.las", ground(2000, 140, origin=(651_250, 6_860_250, 30), seed=1), epsg=None)
+    assert sorted(map(len, group_into_scenes(find_files([tmp_path])))) == [1, 49]
 
 
 def test_an_address_is_not_taken_for_a_local_folder():

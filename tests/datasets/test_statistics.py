@@ -3,7 +3,7 @@ import pickle
 import numpy as np
 import pytest
 
-from tests.datasets.scans import ground
+from tests.datasets.scans import ground, landscape
 from tfpointseg.errors import FileError
 from tfpointseg.io import Chunk, FileInfo, canopy, open_file
 from tfpointseg.io.constant_features import Variation
@@ -68,24 +68,6 @@ def test_counts_and_variation_span_chunks_and_skip_what_is_not_finite():
     assert (statistics.points, statistics.non_finite) == (5, 3)
     assert statistics.code_counts == {2: 2, 6: 1, -1: 1, 302_020_400: 1}
     assert variation.constant == ["flat", "blank"]
-
-
-def landscape(kind):
-    """200 m of ground at 2 points/m², and something tall on it."""
-    rng = np.random.default_rng(0)
-    xyz = ground(80_000, 200, origin=(-100, 5_412_000, -10))
-    x, z = xyz[:, 0], xyz[:, 2]
-    middle = (abs(xyz[:, :2] - (0, 5_412_100)) < 30).all(axis=1)
-    crowns = (rng.random(len(z)) < 0.8) * rng.beta(3, 1.5, len(z))
-    z += {
-        "wood": 22 * crowns * middle,
-        "steep rainforest": 50 * crowns + x,
-        "cliff": np.clip(8 * x, 0, 500),
-        "tower": 150 * middle * np.where(abs(x) > 29, rng.random(len(z)), 1),
-        "cloud": (rng.random(len(z)) < 0.4) * rng.normal(150, 5, len(z)),
-        "birds and low noise": (rng.random(len(z)) < 0.04) * rng.uniform(-100, 300, len(z)),
-    }[kind]
-    return xyz
 
 
 def unitless(known=False):

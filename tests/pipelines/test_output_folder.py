@@ -72,6 +72,18 @@ def test_a_failed_rebuild_leaves_the_earlier_records(builds, tmp_path):
     assert contents(output) == contents(builds[0][1])
 
 
+@pytest.mark.parametrize("fault", ["manifest", "shard"])
+def test_nothing_is_deleted_before_all_that_replaces_it_is_ready(builds, tmp_path, fault):
+    output = shutil.copytree(builds[0][1], tmp_path / "records")
+    manifest = Manifest.parse((output / "manifest.json").read_bytes(), output)
+    if fault == "manifest":
+        manifest.dataset["name"] = object()
+    drafts = {"train-0.tfrecord": str(tmp_path / "lost")} if fault == "shard" else {}
+    with pytest.raises((ValueError, UserError), match=r"serialize|was removed"):
+        RecordsFolder(str(output)).publish(manifest, drafts)
+    assert contents(output) == contents(builds[0][1])
+
+
 class Killed(BaseException):
     pass
 

@@ -1,5 +1,8 @@
 """What a build puts into its records."""
 
+from itertools import product
+
+import apache_beam as beam
 import numpy as np
 import pyproj
 import pytest
@@ -106,6 +109,64 @@ def test_splits_share_no_point_even_in_margins(tmp_path, division):
         records = build(tmp_path)
     train, val = (x[numbers_in(read_tiles(records, split)) - 1] for split in ("train", "val"))
     assert 44.7 < train.max() < 45 <= val.min() < 45.1
+
+
+def test_wide_buffers_count_once_and_stay_out_of_train_beside_val(tmp_path):
+    town = numbered_town(2, side=90.0)
+    xy = town[0][:, :2] - scenes.ORIGIN[:2]
+    for column, row in product(range(3), repeat=2):
+        inside = (abs(xy - (30 * column + 15, 30 * row + 15)) < 21).all(axis=1)
+        write_part(tmp_path / f"tiles/{'val' if column == 2 else 'train'}/{column}{row}.laz", town, inside)
+    write_part(tmp_path / "whole/train/a.laz", town)
+
+    whole = build(tmp_path / "whole")
+    tiled = build(tmp_path / "tiles", splits={"train": "*/*.laz"})
+    expected, found = (numbers_in(read_tiles(it, "train"), margins=False) for it in (whole, tiled))
+    assert sorted(found) == sorted(expected)
+
+    records = build(tmp_path / "tiles", splits={"train": "train", "val": "val"})
+    train, val = (xy[numbers_in(read_tiles(records, split)) - 1, 0] for split in ("train", "val"))
+    assert 53.7 < train.max() < 54 <= val.min() < 54.1
+
+
+@pytest.mark.parametrize("voxel_size", [0.5, None])
+def test_coded_noise_changes_nothing_and_needs_no_entry_unless_it_is_a_class(tmp_path, voxel_size):
+    xyz, features, codes = town = scenes.town(3)
+    write_part(tmp_path / "clean/train/a.laz", town)
+    noise = (xyz - np.array([0, 0, 0.3]), features, np.resize([7, 18], len(codes)).astype(codes.dtype))
+    write_part(tmp_path / "noisy/train/a.laz", list(map(np.concatenate, zip(town, noise, strict=True))))
+    clean, noisy = (
+        build_records(write_yaml(folder, ignore=None, voxel_size=voxel_size), folder / "records")
+        for folder in (tmp_path / "clean", tmp_path / "noisy")
+    )
+    assert noisy.spec.spacing == pytest.approx(clean.spec.spacing, rel=0.02)
+    assert shards(contents(tmp_path / "noisy/records")) == shards(contents(tmp_path / "clean/records"))
+
+    classes = {"all": [2, 5, 6], "noise": [7]}
+    tiles = read_tiles(
+        build(tmp_path / "noisy", classes=classes, ignore=None, voxel_size=voxel_size), "train"
+    )
+    labels = np.concatenate([tile["labels"] for tile in tiles])
+    assert set(labels) == {0, 1}
+    assert labels.mean() == pytest.approx(1 / 3, abs=0.05)
+
+
+def test_the_inputs_of_flatten_have_one_coder_as_flink_and_spark_demand(tmp_path, monkeypatch):
+    run, coders = beam.Pipeline.run, []
+
+    def note_coders(pipeline):
+        parts = pipeline.to_runner_api().components
+        for step in parts.transforms.values():
+            if step.spec.urn == "beam:transform:flatten:v1":
+                names = [*step.inputs.values(), *step.outputs.values()]
+                coders.append([parts.pcollections[name].coder_id for name in names])
+        return run(pipeline)
+
+    monkeypatch.setattr(beam.Pipeline, "run", lambda it, *rest: run(it, *rest) if rest else note_coders(it))
+    write_part(tmp_path / "train/a.laz", scenes.town(0))
+    build(tmp_path)
+    [(first, second, output)] = coders
+    assert first == second == output
 
 
 @pytest.mark.parametrize(("second_epsg", "together"), [(2154, True), (32631, False), (None, False)])

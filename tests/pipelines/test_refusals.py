@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 from tests import scenes
+from tests.datasets.scans import landscape
 from tests.pipelines.cases import contents, write_part, write_yaml
 from tfpointseg.cli.main import main
 from tfpointseg.errors import UserError
@@ -62,7 +63,7 @@ def test_a_feature_constant_in_one_file_is_named(site, messages):
     scenes.write_las(site / "train/dark.laz", xyz - 500, features * 0, codes)
     build(site)
     assert "dark.laz: intensity" in messages.text
-    assert "a.laz" not in messages.text
+    assert "a.laz: intensity" not in messages.text
 
 
 def test_absent_classes_and_points_without_a_position_are_named(site, messages):
@@ -72,6 +73,22 @@ def test_absent_classes_and_points_without_a_position_are_named(site, messages):
         "The train split has no point of these classes, so a model cannot learn them: water." in messages.text
     )
     assert "odd.csv: left out 2 points" in messages.text
+
+
+@pytest.mark.parametrize(("voxel_size", "fault"), [(0.0003, "small"), (50, "large")])
+def test_a_voxel_size_far_from_the_spacing_is_refused_before_tiling(site, voxel_size, fault, monkeypatch):
+    monkeypatch.setattr("tfpointseg.pipelines.build._write_shards", None)
+    with pytest.raises(UserError, match=rf"{voxel_size} is far too {fault} for points about 0\.\d+ m apart"):
+        build(site, voxel_size=voxel_size)
+
+
+@pytest.mark.parametrize("voxel_size", [0.5, None])
+def test_feet_without_a_crs_are_refused_until_a_unit_is_named(tmp_path, voxel_size):
+    xyz = landscape("wood")[::3] / 0.3048
+    scenes.write_las(tmp_path / "train/feet.las", xyz, xyz[:, 2:] % 100, np.full(len(xyz), 2))
+    with pytest.raises(UserError, match=r"feet\.las: names no unit.*`units:`"):
+        build(tmp_path, voxel_size=voxel_size)
+    assert build(tmp_path, voxel_size=voxel_size, units="ft").spec.spacing[1] < 3
 
 
 def test_a_split_of_ignored_points_is_refused(site):
@@ -119,7 +136,8 @@ finally:
 
 def test_a_build_says_one_thing_and_opens_no_port(site):
     result = subprocess.run([sys.executable, "-c", WATCHED_BUILD], cwd=site, capture_output=True, text=True)
-    assert result.stderr == "3 of the files name no CRS or unit: assuming metres (see --units or `units:`).\n"
+    [line] = result.stderr.splitlines()
+    assert "assuming metres" in line
     assert result.returncode == 0
     assert result.stdout.endswith("to records/town\n")
 

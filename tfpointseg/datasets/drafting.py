@@ -20,11 +20,12 @@ from tfpointseg.datasets.voxel_size import choose_voxel_size
 from tfpointseg.errors import FileError, UserError
 from tfpointseg.io import PointFile, ReadOptions
 from tfpointseg.io.field_file import MISSING_CODE
+from tfpointseg.io.point_file import NOISE_CODES
 from tfpointseg.progress import progress_bar
 
 logger = logging.getLogger(__name__)
 
-_ASPRS_NON_CLASSES = {0, 7, 12, 18}  # never classified, noise and overlap say nothing about the object
+_ASPRS_NON_CLASSES = {0, 12, *NOISE_CODES}  # never classified, overlap and noise name no object
 _ASPRS_UNCLASSIFIED = 1
 _FEWEST_POINTS_OF_A_CLASS = 50
 
@@ -89,9 +90,8 @@ def _draft(path: Path, inspection: Inspection) -> Iterator[str]:
         raise UserError("No labelled file has 1,000 distinct points, which is too little to train on.")
     names = name_codes(counts, files)
     ignored = {MISSING_CODE} & set(counts) | (_ASPRS_NON_CLASSES if uses_asprs_codes(files) else set())
-    codes = [
-        code for code, count in counts.items() if code not in ignored and count >= _FEWEST_POINTS_OF_A_CLASS
-    ]
+    usable = inspection.usable_counts
+    codes = [code for code in usable if code not in ignored and usable[code] >= _FEWEST_POINTS_OF_A_CLASS]
     if layout:
         codes = [code for code in counts if any(code in own for own in layout.schema.classes.values())]
     if len(codes) < 2:
@@ -118,11 +118,11 @@ def _draft(path: Path, inspection: Inspection) -> Iterator[str]:
         yield "# Rename freely, or merge classes like this:  vegetation: [5, 3, 4]"
         yield "classes:"
         for code, share in zip(codes, choice.shares, strict=True):
-            yield f"  {names[code]}: [{code}]  # {counts[code]:,} points, about {share:.0%} of them in val"
+            yield f"  {names[code]}: [{code}]  # {usable[code]:,} points, about {share:.0%} of them in val"
         yield "\n# Codes that are neither learned nor scored. A code that is listed nowhere stops the build."
         for code in sorted(set(counts) - set(codes)):
             yield f"#   {code}: {names[code]}, {counts[code]:,} points" + (
-                "" if code in ignored else " (too few)"
+                "" if code in ignored else " (too few usable)"
             )
         yield f"ignore: {sorted(ignored | set(counts) - set(codes))}"
     yield "\n# The finest detail that the model sees, in metres. By default it follows the point spacing."

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tfpointseg.datasets.withholding import withhold_noise
 from tfpointseg.errors import FileError
 from tfpointseg.io import Chunk, PointFile
 from tfpointseg.io.constant_features import Variation
@@ -24,7 +25,8 @@ class FileSummary:
 
     Attributes:
         varying: The standard features that take more than one value.
-        sample: Rows of `SAMPLE` from each class; a weight is the number of points that its row stands for.
+        sample: Rows of `SAMPLE` from each class, without noise and withheld points. A weight is the number
+            of points that its row stands for.
     """
 
     file: PointFile
@@ -49,6 +51,15 @@ class Inspection:
     @property
     def code_counts(self) -> dict[int, int]:
         return dict(sorted(sum((summary.code_counts for summary in self.summaries), Counter()).items()))
+
+    @property
+    def usable_counts(self) -> dict[int, int]:
+        """`code_counts` of the points that a model may see."""
+        sample = np.concatenate([summary.sample for summary in self.summaries])
+        codes, rows = np.unique(sample["code"], return_inverse=True)
+        return dict(
+            zip(codes.tolist(), map(round, np.bincount(rows, sample["weight"]).tolist()), strict=True)
+        )
 
     @property
     def spacings(self) -> list[float]:
@@ -98,10 +109,10 @@ def inspect_files(files: Sequence[PointFile], done: Callable[[PointFile], None] 
 
 def _summarise(file: PointFile, samples_per_class: int) -> FileSummary:
     features = [name for name in STANDARD_FEATURES if name in file.info.features]
-    statistics, variation = Statistics(), Variation(features)
+    statistics, variation = Statistics(file.info.units_known), Variation(features)
     samples = [np.empty(0, SAMPLE)]
     rng = np.random.default_rng(0)
-    for chunk in file.chunks(features):
+    for chunk in (withhold_noise(it, None) for it in file.chunks(features)):
         statistics.add(chunk)
         variation.add(chunk.features)
         if len(statistics.code_counts) > MOST_CLASSES:
@@ -112,6 +123,7 @@ def _summarise(file: PointFile, samples_per_class: int) -> FileSummary:
             )
         if chunk.codes is not None:
             samples.append(_sample_each_class(chunk, chunk.codes, samples_per_class, rng))
+    statistics.check_metres(file)
     varying = tuple(name for name in features if name not in variation.constant)
     return FileSummary(
         file,
@@ -124,12 +136,13 @@ def _summarise(file: PointFile, samples_per_class: int) -> FileSummary:
 
 
 def _sample_each_class(chunk: Chunk, codes: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
-    distinct, counts = np.unique(codes, return_counts=True)
+    used = np.ones(len(codes), bool) if chunk.withheld is None else ~chunk.withheld
+    distinct, counts = np.unique(codes[used], return_counts=True)
     picks = [
-        rng.choice(np.flatnonzero(codes == code), min(count, held), False)
+        rng.choice(np.flatnonzero(used & (codes == code)), min(count, held), False)
         for code, held in zip(distinct, counts, strict=True)
     ]
-    rows, taken = np.concatenate(picks), np.minimum(count, counts)
+    rows, taken = np.concatenate([np.empty(0, int), *picks]), np.minimum(count, counts)
     sample = np.empty(len(rows), SAMPLE)
     sample["xy"], sample["code"], sample["weight"] = (
         chunk.xyz[rows, :2],

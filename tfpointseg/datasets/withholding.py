@@ -9,11 +9,11 @@ from tfpointseg.datasets.schema import Schema
 from tfpointseg.io.point_file import NOISE_CODES, Chunk
 
 
-def withhold_noise(chunk: Chunk, schema: Schema) -> Chunk:
+def withhold_noise(chunk: Chunk, schema: Schema | None) -> Chunk:
     """Withholds the points already coded as noise, unless their code is one of the schema's classes."""
     if chunk.noise is None:
         return chunk
-    learned = [code for code in NOISE_CODES if code in schema.class_codes]
+    learned = [code for code in NOISE_CODES if schema and code in schema.class_codes]
     if learned and chunk.codes is not None:
         return _withhold(chunk, chunk.noise & ~np.isin(chunk.codes, learned))
     return _withhold(chunk, chunk.noise)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from tfpointseg.errors import FileError
-from tfpointseg.io.footprint import measure_footprint
+from tfpointseg.io.footprint import Footprint, measure_footprint
 from tfpointseg.io.options import ReadOptions
 
 if TYPE_CHECKING:
@@ -106,16 +106,16 @@ class PointFile(ABC):
         return self.read_info()
 
     @cached_property
-    def footprint(self) -> np.ndarray | None:
-        """The horizontal `[2, 2]` part of `info.bounds` without far strays, for which the file is read.
+    def footprint(self) -> Footprint | None:
+        """`info.bounds` without far strays, and a sample of the points, for which the file is read.
 
         None for a faulty file, which fails again when it is read for its points.
         """
         try:
-            box = measure_footprint(chunk.xyz for chunk in self.chunks())
+            bounds = self.info.bounds
+            return None if bounds is None else measure_footprint((it.xyz for it in self.chunks()), bounds)
         except FileError:
             return None
-        return None if box is None or self.info.bounds is None else box.clip(*self.info.bounds[:, :2])
 
     @abstractmethod
     def read_info(self) -> FileInfo:

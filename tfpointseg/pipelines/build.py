@@ -5,6 +5,7 @@ import math
 import os
 from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 import apache_beam as beam
 import numpy as np
@@ -25,6 +26,8 @@ logger = logging.getLogger(__name__)
 
 _POINTS_PER_SHARD = 2_000_000
 _LEAST_SHARDS = 4
+# Flink and Spark flatten only collections that have one coder, so both declare this type.
+_PIECES_BY_SHARD = tuple[int, Any]
 
 
 def build_records(
@@ -74,13 +77,13 @@ def _build(job: Job, mirror: Mirror, dataset: Dataset) -> tuple[Manifest, dict[s
         logger.warning("Left %d points out of train, because val files overlap it and hold them too.", shared)
 
     splits: dict[str, Split] = {}
-    drafts: dict[str, str] = {}
+    named: dict[str, Shard] = {}
     for split, numbers in tiling.shards.items():
         shards = [shard for number in numbers if (shard := written[number])]
         if not shards:
             raise UserError(f"The {split} split has no point of any class. Check `classes` and `ignore`.")
         names = [f"{split}-{index:05d}-of-{len(shards):05d}.tfrecord" for index in range(len(shards))]
-        drafts |= {name: shard.draft for name, shard in zip(names, shards, strict=True)}
+        named.update(zip(names, shards, strict=True))
         splits[split] = Split(
             shards=names,
             records=sum(shard.records for shard in shards),
@@ -91,8 +94,9 @@ def _build(job: Job, mirror: Mirror, dataset: Dataset) -> tuple[Manifest, dict[s
 
     spacings = [report["spacing"] for report in reports if report["spacing"]]
     spec = spec.model_copy(update={"spacing": (min(spacings), max(spacings)) if spacings else None})
-    addresses = {split: list(map(mirror.restore, paths)) for split, paths in dataset.splits.items()}
-    return Manifest(spec=spec, splits=splits, dataset=dataset.to_dict() | {"splits": addresses}), drafts
+    sizes = {name: shard.size for name, shard in named.items()}
+    manifest = Manifest(spec=spec, splits=splits, dataset=dataset.to_dict(mirror.restore), shard_sizes=sizes)
+    return manifest, {name: shard.draft for name, shard in named.items()}
 
 
 def _number_shards(sources: list[Source]) -> dict[str, range]:
@@ -113,10 +117,11 @@ def _write_shards(job: Job, tiling: Tiling, sources: list[Source]) -> list[Shard
             pipeline
             # Runners deal elements out in turn, so this order evens out the workers' loads.
             | "Files" >> beam.Create(sorted(sources, key=lambda source: -source.points))
-            | "Spill" >> job.step(partial(spill, job, tiling))
+            | "Spill" >> job.step(partial(spill, job, tiling)).with_output_types(_PIECES_BY_SHARD)
         )
         # With these, a shard without pieces reports too, and Dask spreads the shards of a single file.
-        empty = pipeline | "Shards" >> beam.Create([(number, []) for number in range(count)])
+        no_pieces = beam.Create([(number, []) for number in range(count)]).with_output_types(_PIECES_BY_SHARD)
+        empty = pipeline | "Shards" >> no_pieces
         _ = (
             (pieces, empty)
             | beam.Flatten()

@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from tfpointseg.datasets.scenes import overlapping_files
+from tfpointseg.datasets.scenes import clashing_files
 from tfpointseg.datasets.schema import SceneMode
 from tfpointseg.errors import FileError
 from tfpointseg.io import FileInfo, PointFile
+from tfpointseg.io.footprint import Footprint
 from tfpointseg.io.units import report_assumed_metres
 from tfpointseg.pipelines.job import Job
 from tfpointseg.pipelines.mirror import Mirror, PackedFile
@@ -41,15 +42,15 @@ def read_headers(
 
 def measure_footprints(job: Job, mirror: Mirror, files: Sequence[PointFile], mode: SceneMode) -> None:
     """Fills in each `footprint` that `group_into_scenes` would otherwise read for itself."""
-    if in_doubt := overlapping_files(files, mode):
-        boxes = run_tasks(job, "Placing overlapping files", _footprint, list(map(mirror.pack, in_doubt)))
-        for file, box in zip(in_doubt, boxes, strict=True):
-            file.footprint = np.array(box) if isinstance(box, list) else None
+    if clashing := clashing_files(files, mode):
+        results = run_tasks(job, "Placing overlapping files", _footprint, list(map(mirror.pack, clashing)))
+        for file, arrays in zip(clashing, results, strict=True):
+            file.footprint = Footprint(*map(np.array, arrays)) if isinstance(arrays, list) else None
 
 
-def _footprint(mirror: Mirror, _: int, packed: PackedFile) -> list[list[float]] | None:
-    box = mirror.unpack(packed).footprint
-    return None if box is None else box.tolist()
+def _footprint(mirror: Mirror, _: int, packed: PackedFile) -> list[Any] | None:
+    footprint = mirror.unpack(packed).footprint
+    return None if footprint is None else [array.tolist() for array in footprint]
 
 
 def _read_header(examine: Examine, mirror: Mirror, number: int, packed: PackedFile) -> dict[str, Any]:

@@ -91,7 +91,7 @@ class Job:
                         client.close()
         if not self.running:
             if FileSystems.exists(self.path("failure")):
-                raise UserError(storage.read(self.path("failure")).decode())
+                raise UserError(json.loads(storage.read(self.path("failure"))))
             raise FileError(self.folder, "was removed, perhaps by another run with the same --output.")
         storage.delete_folder(self.path("progress"))
 
@@ -155,7 +155,8 @@ class _Step(beam.DoFn):
         try:
             return list(self.function(element) or ()) if self.job.running else []
         except UserError as error:
-            storage.write_whole(self.job.path("failure"), str(error).encode(), self.job.path("drafts"))
+            message = json.dumps(str(error)).encode()  # JSON escapes a file name that is not UTF-8.
+            storage.write_whole(self.job.path("failure"), message, self.job.path("drafts"))
             storage.delete(self.job.path("running"))
         except OSError:
             if self.job.running:  # Otherwise the job's files have been cleared away under this task.

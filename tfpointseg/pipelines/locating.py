@@ -38,8 +38,7 @@ def locate_dataset(mirror: Mirror, name_or_yaml: str, input_folder: str | None) 
 
 def fetch_val_split(mirror: Mirror, stored: dict[str, Any]) -> Dataset:
     """A `Dataset.to_dict()` whose splits hold addresses, with local copies of what `val` reads."""
-    splits = {split: list(map(mirror.path, addresses)) for split, addresses in stored["splits"].items()}
-    dataset = Dataset.from_dict(stored | {"splits": splits})
+    dataset = Dataset.from_dict(stored, mirror.path)
     paths = dataset.splits.get("val", [])
     for folder in {path.parent for path in paths}:
         mirror.add_scans(mirror.restore(folder) + "/")
@@ -75,7 +74,7 @@ def _load_file(mirror: Mirror, path: Path, base: Path) -> Dataset:
     if not addresses:
         return load_dataset(path, base)
 
-    fields = file.model_dump(mode="json", exclude_unset=True)
+    fields = file.model_dump(exclude_unset=True)
     fields["splits"] = {
         split: [str(mirror.path(pattern)) if pattern in addresses else pattern for pattern in patterns]
         for split, patterns in file.splits.items()

@@ -42,11 +42,17 @@ class RecordsFolder:
         for name in drafts.keys() - old:
             if FileSystems.exists(self._path(name)):
                 raise self._foreign(name)
+        # Whatever can fail comes before the first deletion.
+        for draft in drafts.values():
+            if not FileSystems.exists(draft):
+                raise FileError(draft, "was removed, perhaps by another run with the same --output.")
+        manifest_draft = storage.unique_name(self.jobs)
+        storage.write(manifest_draft, manifest.model_dump_json(indent=2).encode())
         storage.write_whole(self._path(_LEDGER), json.dumps(sorted({*old, *drafts})).encode(), self.jobs)
         for name in (MANIFEST_NAME, *old):
             storage.delete(self._path(name))
         FileSystems.rename(list(drafts.values()), list(map(self._path, drafts)))
-        storage.write_whole(self._path(MANIFEST_NAME), manifest.model_dump_json(indent=2).encode(), self.jobs)
+        storage.move(manifest_draft, self._path(MANIFEST_NAME))
         storage.delete(self._path(_LEDGER))
 
     def _our_shards(self) -> set[str]:

@@ -22,10 +22,12 @@ class Shard(NamedTuple):
 
     Attributes:
         draft: Where it lies until the build is complete.
+        size: In bytes.
         shared: Training points left out because `val` files hold them too.
     """
 
     draft: str
+    size: int
     records: int
     points: int
     voxels: int
@@ -39,22 +41,23 @@ def write_shard(job: Job, tiling: Tiling, progress: int, task: tuple[int, Iterab
     tiles = defaultdict(list)
     for pieces in groups:
         for piece in pieces:
-            tiles[piece.survey, piece.tile].append(piece)
+            tiles[piece.scene, piece.tile].append(piece)
 
     draft, shard, counts = storage.unique_name(job.folder), None, []
+    size = 0
     with storage.open_to_write(draft) as file:
         # A fixed order makes builds repeatable, and a scrambled one mixes the training batches.
-        for survey, tile in sorted(tiles, key=lambda place: (scramble(*place), place)):
+        for scene, tile in sorted(tiles, key=lambda place: (scramble(*place), place)):
             if not job.running:
                 return
-            record, shared = _record(tiling, tile, tiles[survey, tile])
+            record, shared = _record(tiling, tile, tiles[scene, tile])
             if record:
-                density = _density(tiling, record, tiles[survey, tile])
-                write_record(file, serialize(record, tiling.spec, density))
+                density = _density(tiling, record, tiles[scene, tile])
+                size += write_record(file, serialize(record, tiling.spec, density))
                 counts.append([record.core_points, record.core_voxels, shared, *record.class_counts])
     if counts:
         points, voxels, shared, *class_counts = np.sum(counts, axis=0).tolist()
-        shard = Shard(draft, len(counts), points, voxels, shared, class_counts)
+        shard = Shard(draft, size, len(counts), points, voxels, shared, class_counts)
     job.report("shards", number, shard)
     job.advance(f"shard-{number}", progress)
 

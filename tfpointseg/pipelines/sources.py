@@ -7,35 +7,39 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from tfpointseg.datasets import Dataset, DataSpec, Schema, choose_voxel_size, group_into_scenes
+from tfpointseg.datasets.voxel_size import check_voxel_size
+from tfpointseg.datasets.withholding import withhold_noise
 from tfpointseg.errors import FileError, UserError
 from tfpointseg.io import PointFile
 from tfpointseg.io.constant_features import FEWEST_POINTS_TO_JUDGE, constant_features, unrecorded
 from tfpointseg.io.statistics import Statistics
 from tfpointseg.pipelines.decoded import CHUNK_SIZE, DecodedChunk, save_chunk
-from tfpointseg.pipelines.headers import measure_footprints, read_headers
+from tfpointseg.pipelines.headers import Examine, measure_footprints, read_headers
 from tfpointseg.pipelines.job import Job
 from tfpointseg.pipelines.mirror import Mirror, PackedFile
 
 logger = logging.getLogger(__name__)
 
 _FILES_MEASURED = 16
+_FILES_GLIMPSED = 3
+_POINTS_GLIMPSED = 200_000
 _FILES_NAMED = 10
-_NOTHING_FOUND: dict[str, Any] = {"constant": [], "spacing": None, "decoded": []}
+_NOTHING_FOUND: dict[str, Any] = {"constant": [], "spacing": None, "limits": None, "decoded": []}
 
 
 class Source(NamedTuple):
     """One file's part in one split.
 
     Attributes:
-        survey: Shared by the files of a split that lend each other context.
-        beside: For a `val` file, the training surveys that it adjoins, and so may share a strip with.
+        scene: Its number among the scenes of the split.
+        beside: For a `val` file, the training scenes that it adjoins, and so may share a buffer with.
         spacing: The point spacing, if it has been measured already.
         decoded: The chunks that were read to measure it.
     """
 
     number: int
     split: str
-    survey: int
+    scene: int
     beside: tuple[int, ...]
     points: int
     spacing: float | None
@@ -54,8 +58,10 @@ def plan_sources(job: Job, mirror: Mirror, dataset: Dataset) -> tuple[DataSpec, 
     files = list(dict.fromkeys(file for members in splits.values() for file in members))
 
     training = len(splits["train"])
-    measured = range(0, 0 if dataset.voxel_size else training, math.ceil(training / _FILES_MEASURED))
-    findings, failures = read_headers(job, mirror, files, partial(_examine, job, dataset.schema, measured))
+    count, measure = (_FILES_GLIMPSED, _glimpse) if dataset.voxel_size else (_FILES_MEASURED, _measure)
+    measured = range(0, training, math.ceil(training / count))
+    examine = partial(_examine, dataset.schema, measured, partial(measure, job, dataset.schema))
+    findings, failures = read_headers(job, mirror, files, examine)
     if len(failures) == 1:
         raise failures[0]
     if failures:
@@ -64,33 +70,36 @@ def plan_sources(job: Job, mirror: Mirror, dataset: Dataset) -> tuple[DataSpec, 
 
     spacings = [finding["spacing"] for finding in findings.values() if finding["spacing"]]
     voxel_size = dataset.voxel_size or choose_voxel_size(spacings, dataset.schema)
+    check_voxel_size(voxel_size, [finding["limits"] for finding in findings.values() if finding["limits"]])
     if dataset.areas and "val" in splits:
         splits["val"] = dataset.areas.val_files(splits["val"])
     measure_footprints(job, mirror, files, dataset.schema.scenes)
 
     spec = DataSpec(**dict(dataset.schema), voxel_size=voxel_size)
-    surveys = {split: _numbered(group_into_scenes(members, spec.scenes)) for split, members in splits.items()}
-    beside = {} if dataset.areas else _surveys_beside(group_into_scenes(files, spec.scenes), surveys["train"])
+    scenes = {split: _numbered(group_into_scenes(members, spec.scenes)) for split, members in splits.items()}
+    beside = {} if dataset.areas else _scenes_beside(group_into_scenes(files, spec.scenes), scenes["train"])
     sources: list[Source] = []
-    for split, survey_of in surveys.items():
-        for file, survey in survey_of.items():
-            place = (split, survey, beside.get(file, ()))
+    for split, scene_of in scenes.items():
+        for file, scene in scene_of.items():
+            place = (split, scene, beside.get(file, ()))
             found = (file.info.points, findings[file]["spacing"], findings[file]["decoded"])
             sources.append(Source(len(sources), *place, *found, mirror.pack(file)))
     return spec, sources
 
 
-def _surveys_beside(
-    sites: list[list[PointFile]], training: dict[PointFile, int]
+def _scenes_beside(
+    joint_scenes: list[list[PointFile]], training: dict[PointFile, int]
 ) -> dict[PointFile, tuple[int, ...]]:
     beside: dict[PointFile, tuple[int, ...]] = {}
-    for site in sites:
-        surveys = tuple(sorted({training[file] for file in site if file in training}))
-        beside |= {file: surveys for file in site if file not in training}
+    for files in joint_scenes:
+        scenes = tuple(sorted({training[file] for file in files if file in training}))
+        beside |= {file: scenes for file in files if file not in training}
     return beside
 
 
-def _examine(job: Job, schema: Schema, measured: range, number: int, file: PointFile) -> dict[str, Any]:
+def _examine(
+    schema: Schema, measured: range, measure: Examine, number: int, file: PointFile
+) -> dict[str, Any]:
     if not file.info.points:
         return _NOTHING_FOUND
     if not file.info.has_labels:
@@ -100,14 +109,25 @@ def _examine(job: Job, schema: Schema, measured: range, number: int, file: Point
             file.path, f"lacks {', '.join(missing)}. Take that out of `features`, or leave the file out."
         )
     finding = _NOTHING_FOUND | {"constant": constant_features(file, schema.features)}
-    if number not in measured:
-        return finding
-    statistics, decoded = Statistics(), []
-    for chunk in file.chunks(schema.features, CHUNK_SIZE):
+    return finding | measure(number, file) if number in measured else finding
+
+
+def _glimpse(_: Job, schema: Schema, __: int, file: PointFile) -> dict[str, Any]:
+    """Limits for the spacing from one chunk, which may be a part of the area or a thinning of all of it."""
+    statistics = Statistics(units_known=True)
+    statistics.add(withhold_noise(next(file.chunks((), _POINTS_GLIMPSED)), schema))
+    spacing = statistics.spacing
+    return {"limits": spacing and (spacing * math.sqrt(statistics.points / file.info.points), spacing)}
+
+
+def _measure(job: Job, schema: Schema, number: int, file: PointFile) -> dict[str, Any]:
+    statistics, decoded = Statistics(file.info.units_known), []
+    for chunk in (withhold_noise(it, schema) for it in file.chunks(schema.features, CHUNK_SIZE)):
         statistics.add(chunk)
         decoded.append(save_chunk(chunk, job.path("decoded")))
         job.advance(str(number), statistics.points / file.info.points)
-    return finding | {"spacing": statistics.spacing, "decoded": decoded}
+    statistics.check_metres(file)
+    return {"spacing": statistics.spacing, "decoded": decoded}
 
 
 def _check_constants(
@@ -129,8 +149,8 @@ def _check_constants(
         logger.warning("These files hold a feature as one value throughout:%s", _listed(partly))
 
 
-def _numbered(groups: list[list[PointFile]]) -> dict[PointFile, int]:
-    return {file: number for number, group in enumerate(groups) for file in group}
+def _numbered(scenes: list[list[PointFile]]) -> dict[PointFile, int]:
+    return {file: number for number, files in enumerate(scenes) for file in files}
 
 
 def _listed(lines: list[str]) -> str:

@@ -15,14 +15,15 @@ from typing import NamedTuple
 import numpy as np
 
 from tfpointseg.datasets import AreaSplit, DataSpec
-from tfpointseg.datasets.withholding import restrict_to_split
+from tfpointseg.datasets.schema import IGNORED
+from tfpointseg.datasets.withholding import restrict_to_split, withhold_noise
 from tfpointseg.errors import FileError
-from tfpointseg.io import Chunk
+from tfpointseg.io import Chunk, PointFile
 from tfpointseg.io.statistics import Statistics
 from tfpointseg.pipelines import storage
 from tfpointseg.pipelines.decoded import CHUNK_SIZE, load_chunks
 from tfpointseg.pipelines.job import Job
-from tfpointseg.pipelines.mirror import Mirror, mirrored
+from tfpointseg.pipelines.mirror import mirrored
 from tfpointseg.pipelines.sources import Source
 from tfpointseg.records.manifest import TILE_EXTENT, TILE_MARGIN
 from tfpointseg.tiling import Tile, TileGrid, point_dtype, thin, tile_chunk
@@ -41,7 +42,7 @@ class Piece(NamedTuple):
         held_out: Whether they are `val` points, which a training tile gets only in order to avoid them.
     """
 
-    survey: int
+    scene: int
     tile: Tile
     address: str
     offset: int
@@ -75,25 +76,29 @@ class Tiling:
         """Half a voxel keeps a few points in each, for a fresh pick in every crop."""
         return self.spec.voxel_size / 2
 
-    def shard(self, split: str, survey: int, tile: Tile) -> int:
-        return self.shards[split][scramble(survey, tile) % len(self.shards[split])]
+    def shard(self, split: str, scene: int, tile: Tile) -> int:
+        return self.shards[split][scramble(scene, tile) % len(self.shards[split])]
 
 
-def scramble(survey: int, tile: Tile) -> int:
-    return zlib.crc32(repr((survey, *tile)).encode())
+def scramble(scene: int, tile: Tile) -> int:
+    return zlib.crc32(repr((scene, *tile)).encode())
 
 
 def spill(job: Job, tiling: Tiling, source: Source) -> Iterator[tuple[int, list[Piece]]]:
     """Yields a file's pieces by shard, and reports its spacing."""
-    statistics = Statistics()
     by_shard = defaultdict(list)
     with mirrored() as mirror:
-        chunks = partial(_chunks, mirror, source, tiling.spec.features)
+        # A file that was decoded has been checked, and is not fetched again.
+        file = None if source.decoded or not source.points else mirror.unpack(source.packed)
+        statistics = Statistics(units_known=not file or file.info.units_known)
+        chunks = partial(_chunks, file, source, tiling.spec)
         for piece in _spill_file(job, tiling, source, chunks, statistics):
-            by_shard[tiling.shard(source.split, source.survey, piece.tile)].append(piece)
-            for survey in source.beside:
-                avoided = piece._replace(survey=survey, held_out=True)
-                by_shard[tiling.shard("train", survey, piece.tile)].append(avoided)
+            by_shard[tiling.shard(source.split, source.scene, piece.tile)].append(piece)
+            for scene in source.beside:
+                avoided = piece._replace(scene=scene, held_out=True)
+                by_shard[tiling.shard("train", scene, piece.tile)].append(avoided)
+        if file:
+            statistics.check_metres(file)
     spacing = (source.spacing or statistics.spacing) if source.split == "train" else None
     job.report("sources", source.number, {"spacing": spacing, "non_finite": statistics.non_finite})
     yield from by_shard.items()
@@ -105,10 +110,10 @@ def read_piece(piece: Piece, dtype: np.dtype) -> np.ndarray:
         return np.frombuffer(file.read(piece.rows * dtype.itemsize), dtype)
 
 
-def _chunks(mirror: Mirror, source: Source, features: tuple[str, ...]) -> Iterable[Chunk]:
-    if source.decoded or not source.points:
+def _chunks(file: PointFile | None, source: Source, spec: DataSpec) -> Iterable[Chunk]:
+    if not file:
         return load_chunks(source.decoded)
-    return mirror.unpack(source.packed).chunks(features, CHUNK_SIZE)
+    return (withhold_noise(chunk, spec) for chunk in file.chunks(spec.features, CHUNK_SIZE))
 
 
 def _spill_file(
@@ -137,7 +142,7 @@ def _spill_chunk(job: Job, tiling: Tiling, source: Source, chunk: Chunk, labels:
             dense = len(points) > _THIN_BEFORE_SPILL
             rows = thin(points, tiling.cell_size, tiling.grid.corner(tile)) if dense else points
             file.write(rows.view(np.uint8).data)
-            pieces.append(Piece(source.survey, tile, address, offset, len(rows), len(points)))
+            pieces.append(Piece(source.scene, tile, address, offset, len(rows), len(points)))
             offset += rows.nbytes
     return pieces
 
@@ -145,12 +150,23 @@ def _spill_chunk(job: Job, tiling: Tiling, source: Source, chunk: Chunk, labels:
 def _class_indices(
     spec: DataSpec, address: str, chunk: Chunk, chunks: Callable[[], Iterable[Chunk]]
 ) -> np.ndarray:
-    assert chunk.codes is not None
+    """Withheld points reach no record, so the dataset need not declare their codes."""
+    labels = np.full(len(chunk), IGNORED, np.int16)
     try:
-        return spec.class_indices(chunk.codes, address)
+        labels[_used(chunk)] = spec.class_indices(_used_codes(chunk), address)
     except FileError:
         # The message should count the whole file, not one chunk.
         known = [*spec.ignore, *spec.class_codes]
-        columns = (part.codes for part in chunks() if part.codes is not None)
+        columns = map(_used_codes, chunks())
         spec.class_indices(np.concatenate([codes[~np.isin(codes, known)] for codes in columns]), address)
         raise
+    return labels
+
+
+def _used(chunk: Chunk) -> np.ndarray | slice:
+    return ~chunk.withheld if chunk.withheld is not None and chunk.withheld.any() else slice(None)
+
+
+def _used_codes(chunk: Chunk) -> np.ndarray:
+    assert chunk.codes is not None
+    return chunk.codes[_used(chunk)]

@@ -12,8 +12,13 @@ import google_crc32c
 _MASK = 0xA282EAD8
 
 
-def write_record(file: BinaryIO, record: bytes) -> None:
+def write_record(file: BinaryIO, record: bytes) -> int:
+    """Returns the number of bytes written."""
+    size = 0
     for part in (struct.pack("<Q", len(record)), record):
         crc = google_crc32c.value(part)
+        masked = struct.pack("<I", ((crc >> 15 | crc << 17) + _MASK) & 0xFFFFFFFF)
         file.write(part)
-        file.write(struct.pack("<I", ((crc >> 15 | crc << 17) + _MASK) & 0xFFFFFFFF))
+        file.write(masked)
+        size += len(part) + len(masked)
+    return size

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from tfpointseg.datasets import DataSpec
 from tfpointseg.stored import StoredDocument
@@ -43,6 +43,7 @@ class Manifest(StoredDocument):
     spec: DataSpec
     splits: dict[str, Split]
     dataset: dict[str, Any]
+    shard_sizes: dict[str, int] = Field(default_factory=dict)  # In bytes. Earlier builds did not note them.
     tile_extent: int = TILE_EXTENT
     tile_margin: int = TILE_MARGIN
     encoding: dict[str, str] = ENCODING

@@ -15,6 +15,7 @@ from tfpointseg.models.distributed_fit import spans_workers
 from tfpointseg.records import crops, example
 from tfpointseg.records.augmentation import Augmentation
 from tfpointseg.records.example import TileRecord
+from tfpointseg.records.integrity import checked_shards
 from tfpointseg.records.manifest import MANIFEST_NAME, Manifest, Split
 from tfpointseg.tiling import Window
 
@@ -128,11 +129,7 @@ class Records:
             raise
 
     def _shards(self, split: str) -> list[str]:
-        shards = [tf.io.gfile.join(self.folder, name) for name in self._split(split).shards]
-        for shard in shards:
-            if not (tf.io.gfile.exists(shard) and tf.io.gfile.stat(shard).length):
-                raise FileError(shard, "is missing or empty. Copy or build the records again.")
-        return shards
+        return checked_shards(self.folder, self._split(split), self.manifest.shard_sizes)
 
     def _crops(
         self, shards: list[str], window: Window, augmentation: Augmentation, balance: float, seed: int
