@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from tests.io.helpers import label, read
 from tfpointseg.errors import FileError
-from tfpointseg.io import ReadOptions, open_file
+from tfpointseg.io import open_file
 from tfpointseg.io.text import TextFile
 
 XYZ = [[1.5, -2, 30], [4, 5.25, 6]]
@@ -25,6 +25,7 @@ LABELLED = {
     "spreadsheet": "sep=,\nQuay 2024 01 02,,,,\n,,,,\nx,y,z,class,\n1.5,-2,30,{0},\n,,,,\n4,5.25,6,{1},\n",
     "survey": "Point|Northing|Easting|Elevation|Class|Note\nA1|-2|1.5|30|{0}|Süd\nA2|5.25|4|6|{1}|\n",
     "blank cell": "x\ty\tnote\tz\tclass\n1.5\t-2\t\t30\t{0}\n4\t5.25\t\t6\t{1}\n",
+    "title with axes": "Survey x y z of 2024 01 02\nx,y,z,class\n1.5,-2,30,{0}\n4,5.25,6,{1}\n",
     "index column": ",x,y,z,class\n0,1.5,-2,30,{0}\n1,4,5.25,6,{1}\n",
 }
 # {0} and {1} stand for where the classes go, and {2} for the column's name.
@@ -116,12 +117,14 @@ def test_blank_and_infinite_coordinates_stay_rows(tmp_path):
     ("text", "message"),
     [
         ("1 2 3 4\n", r"4 columns and no header.*`columns:.*`--columns"),
+        ("# columns: x y z\n1 2 3 4\n", "4 columns and no header"),
+        ("1,2,3\nx,y,z\n4,5,6\n", "line 2 has no number"),
         ("a,b,c\n1,2,3\n", r"no columns x, y and z in its header \(a, b, c\).*--columns"),
         ("x,y,z\n1,2,3\n\n1,2\n4,5,6\n", "line 4 does not have the 3 columns"),
-        ("x,y,z\nm,m,m\n1,2,3\n", "line 2 has 'm' in column 'x'"),
-        ("ca.1 2 3\n4 5 6\n", "line 1 has 'ca.1'"),
-        ("x,y,z\n1,2,3\n#VALUE!,2,3\n", "line 3 has '#VALUE!'"),
-        ('x,y,z\n"1,234.5",2,3\n', "'\"1,234.5\"'.*no thousands separator"),
+        ("x,y,z\nm,m,m\n1,2,3\n", "line 2 has no number in column 'x'.*'m,m,m'"),
+        ("ca.1 2 3\n4 5 6\n", "line 1 has no number.*'ca.1 2 3'"),
+        ("x,y,z\n1,2,3\n#VALUE!,2,3\n", "line 3 has no number.*'#VALUE!"),
+        ('x,y,z\n"1,234.5",2,3\n', "no thousands separator.*1,234.5"),
         ("x,y,z\n1,5,2,5,3,5\n", "3 names in its header but 6 columns on line 2"),
         ("x,y,z,X\n1,2,3,4\n", "two columns named 'x'"),
         ("x,y,z,class\n1,2,3,0.5\n", "0.5 in 'class'.*whole numbers"),
@@ -139,7 +142,7 @@ def test_a_bad_or_ambiguous_file_names_the_cause(tmp_path, text, message):
 def test_a_fault_in_an_unused_column_matters_only_when_it_is_asked_for(tmp_path):
     path = written(tmp_path, "x,y,z,note\n1,2,3,4\n1,2,3,kerb\n")
     assert len(read(path)) == 2
-    with pytest.raises(FileError, match="line 3 has 'kerb'"):
+    with pytest.raises(FileError, match="line 3 has no number in column 'note'"):
         read(path, ["note"])
 
 
@@ -188,14 +191,41 @@ def test_unit_vectors_are_normals(tmp_path):
     assert open_file(written(tmp_path, "1 2 3 0.6 0 -0.8\n")).info.features == ("nx", "ny", "nz")
 
 
-def test_a_small_file_is_parsed_once_until_it_changes(tmp_path, monkeypatch):
-    from pyarrow import csv
+@pytest.mark.parametrize("comment", ["# columns: x y z", "# x y z (m) metres", "// order x y z", "% x y z"])
+def test_a_comment_does_not_beat_declared_columns(tmp_path, comment):
+    path, columns = written(tmp_path, f"{comment}\n1 2 3 7\n"), ("x", "y", "z", "label")
+    chunk = read(path, columns=columns)
+    assert (chunk.xyz.tolist(), chunk.codes.tolist()) == ([[1, 2, 3]], [7])
+    assert label(path, [6], [0.5], columns=columns).read_text() == f"{comment}\n1 2 3 6 0.500\n"
 
-    calls, read_csv = [], csv.read_csv
-    monkeypatch.setattr(csv, "read_csv", lambda *arguments: calls.append(1) or read_csv(*arguments))
-    path = written(tmp_path, "x y z i\n1 2 3 4\n")
-    read(path, ["intensity"])
-    label(path, [1])
-    assert len(calls) == 1
-    written(tmp_path, "x y z i\n9 2 3 4\n")
-    assert next(open_file(path, ReadOptions()).chunks()).xyz[0, 0] == 9
+
+@pytest.mark.parametrize("header", ["//X Y Z Classification Roughness", "# x y z label intensity"])
+def test_a_header_that_a_program_wrote_as_a_comment_is_still_a_header(tmp_path, header):
+    path = written(tmp_path, f"{header}\n1 2 3 7 40\n")
+    assert read(path, columns=("x", "y", "z", "intensity", "label")).codes.tolist() == [7]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "kind"),
+    [
+        ("a.e57", b"ASTM-E57\1\0\0\0", "E57"),
+        ("a.zip", b"PK\3\4\x14\0", "an archive"),
+        ("a.tif", b"II*\0\x08\0\0\0", "a TIFF raster"),
+        (
+            "a.asc",
+            b"NCOLS 3\nNROWS 2\nXLLCORNER 0\nYLLCORNER 0\nCELLSIZE 1\n1 2 3\n4 5 6\n",
+            "an ESRI raster",
+        ),
+        ("a.rcs", np.random.default_rng(0).bytes(5000), "binary data"),
+    ],
+    ids=lambda value: str(value)[:10],
+)
+def test_an_unsupported_format_is_called_that(tmp_path, name, content, kind):
+    (tmp_path / name).write_bytes(content)
+    with pytest.raises(FileError, match=f"is {kind}.* not a supported format"):
+        _ = open_file(tmp_path / name).info
+
+
+def test_a_short_row_is_not_labelled_in_the_next_ones_cells(tmp_path):
+    with pytest.raises(FileError, match="line 3 does not have the 4 columns"):
+        label(written(tmp_path, "x y z class\n1 2 3 4\n1 2 3\n1 2 3 4\n"), [6, 6, 6])

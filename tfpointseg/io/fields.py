@@ -25,6 +25,7 @@ _SPELLINGS = {
     "longitude": ("longitude", "lon", "long", "lng"),
 }
 _ROLE_AND_RANK = {name: (role, rank) for role, names in _SPELLINGS.items() for rank, name in enumerate(names)}
+_OTHER_NAMES = {"id", "index", "nx", "ny", "nz", "time", "gpstime", "instance", "confidence"}
 _UNIT = re.compile(r"[(\[](.*)[)\]]\s*$")
 
 
@@ -36,6 +37,11 @@ def plain(name: str) -> str:
 def role_of(name: str) -> str:
     """What a field is, such as `intensity` for `scalar_Reflectance`; otherwise its plain name."""
     return _ROLE_AND_RANK.get(plain(name), (plain(name), 0))[0]
+
+
+def is_known(name: str) -> bool:
+    """Whether it is a common name for a field, and so no word of prose."""
+    return plain(name) in _ROLE_AND_RANK or plain(name) in _OTHER_NAMES
 
 
 def unit_of(name: str) -> str | None:

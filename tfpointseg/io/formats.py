@@ -1,8 +1,10 @@
 """Which reader opens which file."""
 
+import re
 from importlib import import_module
 from pathlib import Path
 
+from tfpointseg.errors import FileError
 from tfpointseg.io.options import ReadOptions
 from tfpointseg.io.point_file import PointFile
 
@@ -16,9 +18,27 @@ _READERS = {
 }
 _READER_OF_SUFFIX = {suffix: reader for reader, suffixes in _READERS.items() for suffix in suffixes}
 EXTENSIONS = frozenset(_READER_OF_SUFFIX)
+_UNSUPPORTED = "which is not a supported format."
+_NOT_TEXT = {
+    rb"ASTM-E57": f"is E57, {_UNSUPPORTED} Convert it to LAZ, for example with `pdal translate`.",
+    rb"PK\x03\x04|\x1f\x8b|7z\xbc\xaf": f"is an archive, {_UNSUPPORTED} Unpack it; save a workbook as CSV.",
+    rb"II[*+]\0|MM\0[*+]": f"is a TIFF raster, {_UNSUPPORTED} Give the points that it was made from.",
+    rb"(?i)\s*n(cols|rows)\s+\d": f"is an ESRI raster, {_UNSUPPORTED} Give the points that it was made from.",
+    rb"LASF": "is LAS or LAZ under another extension. Rename it to end in .las or .laz.",
+    rb"\xff\xfe|\xfe\xff|([^\0]\0){4}": "is UTF-16 text. Save it as UTF-8.",
+}
 
 
 def open_file(path: Path | str, options: ReadOptions | None = None) -> PointFile:
     """Picks a reader by extension, in any letter case. A file with an unknown one is taken for text."""
     module, reader = _READER_OF_SUFFIX.get(Path(path).suffix.lower(), ("text", "TextFile"))
     return getattr(import_module(f"tfpointseg.io.{module}"), reader)(path, options)
+
+
+def check_is_text(path: Path, head: bytes) -> None:
+    """Says what a file that was taken for text is, if its first bytes show it to be something else."""
+    for start, problem in _NOT_TEXT.items():
+        if re.match(start, head):
+            raise FileError(path, problem)
+    if len(re.findall(rb"[\0-\x08\x0e-\x1f]", head)) > max(2, len(head) // 16):
+        raise FileError(path, f"is binary data, {_UNSUPPORTED} Save it as LAS, LAZ, PLY, PCD, HDF5 or text.")

@@ -60,7 +60,8 @@ class PcdFile(RowFile):
         if self._metadata.data == Encoding.ASCII:
             from tfpointseg.io.text_rows import TextRows
 
-            return TextRows.declared(self.path, start, len(self._header) + 1, scalar_dtypes(record), count)
+            dtypes = scalar_dtypes(record)
+            return TextRows(self.path, start, len(self._header) + 1, tuple(dtypes), dtypes, count=count)
         if self._metadata.data == Encoding.BINARY:
             size = count * record.itemsize
             padded = size <= available and not self._bytes(start + size, _PAGE_BYTES).strip(b"\0\r\n")

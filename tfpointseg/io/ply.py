@@ -92,7 +92,7 @@ class PlyFile(RowFile):
         position = header.elements.index(vertices)
         before, after = header.elements[:position], header.elements[position + 1 :]
         more_follows = any(element.count for element in after)
-        dtypes = [(name, types[0]) for name, types in vertices.properties.items()]
+        dtypes = {name: types[0] for name, types in vertices.properties.items()}
         with opened(self.path, sum(map(len, header.lines))) as stream:
             for element in before:
                 self._skip(stream, element)
@@ -103,10 +103,16 @@ class PlyFile(RowFile):
             from tfpointseg.io.text_rows import TextRows
 
             first_line = len(header.lines) + sum(element.count for element in before) + 1
-            return start, TextRows.declared(
-                self.path, start, first_line, dict(dtypes), vertices.count, more_follows
+            return start, TextRows(
+                self.path,
+                start,
+                first_line,
+                tuple(dtypes),
+                dtypes,
+                count=vertices.count,
+                more_follows=more_follows,
             )
-        record = np.dtype(dtypes)
+        record = np.dtype(list(dtypes.items()))
         held = max(0, available) // record.itemsize
         check_point_count(self.path, vertices.count, min(held, vertices.count) if more_follows else held)
         if vertices.least_bytes + sum(element.least_bytes for element in after) > available:

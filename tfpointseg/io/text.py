@@ -10,7 +10,7 @@ import numpy as np
 from tfpointseg.io.options import ReadOptions
 from tfpointseg.io.row_file import RowFile
 from tfpointseg.io.text_columns import NAMING_ADVICE
-from tfpointseg.io.text_layout import TextLayout, read_layout
+from tfpointseg.io.text_layout import read_layout
 from tfpointseg.io.text_rows import TextRows
 
 
@@ -30,16 +30,16 @@ class TextFile(RowFile):
         self.skip_damaged_lines = skip_damaged_lines
 
     @cached_property
-    def _layout(self) -> TextLayout:
+    def _layout(self) -> tuple[bytes, bool, TextRows]:
         return read_layout(self.path, self.options, self.skip_damaged_lines)
 
     @property
     def rows(self) -> TextRows:
-        return self._layout.rows
+        return self._layout[2]
 
     @property
     def has_header(self) -> bool:
-        return self._layout.header is not None
+        return self._layout[1]
 
     def field_names(self) -> Iterable[str]:
         return self.rows.names
@@ -48,9 +48,7 @@ class TextFile(RowFile):
         return () if self.has_header else (*self.rows.names, *self.edit(confidence).added)
 
     def write_header(self, output: BinaryIO, added: dict[str, np.dtype]) -> None:
-        delimiter = self.rows.delimiter
-        for index, line in enumerate(self._layout.preamble):
-            if index == self._layout.header:
-                names = line.rstrip(b"\r\n \t" + delimiter.encode())
-                line = names + "".join(delimiter + name for name in added).encode() + line[len(names) :]
-            output.write(line)
+        preamble, delimiter = self._layout[0], self.rows.delimiter
+        names = preamble.rstrip(b"\r\n \t" + delimiter.encode())
+        more = "".join(delimiter + name for name in added) if self.has_header else ""
+        output.writelines([names, more.encode(), preamble[len(names) :]])

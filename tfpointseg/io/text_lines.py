@@ -50,37 +50,24 @@ class Lines:
         """The bytes of the lines with these ascending indices."""
         return self.octets if len(rows) == len(self) else _content(self.array.take(rows))
 
-    def cells(self, rows: np.ndarray, delimiter: str, width: int) -> tuple[np.ndarray, np.ndarray] | None:
-        """Where these lines' cells start and end, `[rows, width]` each; None unless all have `width`."""
+    def cell_edges(self, delimiter: str) -> tuple[np.ndarray, np.ndarray]:
+        """Where every cell of every line starts and ends."""
         data = self.octets
-        line_ends = (data == LF) | (data == CR)
         breaks = (data == SPACE) | (data == TAB) if delimiter == " " else data == ord(delimiter)
         if b'"' in self.data:
             quotes = np.bitwise_xor.accumulate(data == QUOTE)
-            carried = np.concatenate([[False], quotes[self.offsets[1:-1] - 1]])
-            breaks &= quotes == np.repeat(carried, np.diff(self.offsets))
+            breaks &= quotes == np.repeat(
+                np.append(False, quotes[self.offsets[1:-1] - 1]), np.diff(self.offsets)
+            )
+        breaks |= (data == LF) | (data == CR)
         if delimiter == " ":
-            edges = np.flatnonzero(np.diff(breaks | line_ends, prepend=True, append=True))
-            starts, ends = edges[::2], edges[1::2]
-        else:
-            ends = np.append(np.flatnonzero(breaks | line_ends), len(data))
-            starts = np.concatenate([[0], ends[:-1] + 1])
-            # The gap inside a CRLF is not a cell, nor is the one after the last line end.
-            after_cr = data[np.maximum(starts - 1, 0)] == CR
-            real = ~(after_cr & (data[np.minimum(starts, len(data) - 1)] == LF))
-            real[-1] = not line_ends[-1]
-            starts, ends = starts[real], ends[real]
-        firsts = np.append(np.searchsorted(starts, self.offsets[:-1]), len(starts))
-        if (np.diff(firsts)[rows] != width).any():
-            return None
-        if len(starts) != len(rows) * width:
-            picked = firsts[rows, None] + np.arange(width)
-            starts, ends = starts[picked], ends[picked]
-        return starts.reshape(-1, width), ends.reshape(-1, width)
+            edges = np.flatnonzero(np.diff(breaks, prepend=True, append=True))
+            return edges[::2], edges[1::2]
+        ends = np.append(np.flatnonzero(breaks), len(data))
+        return np.append(0, ends[:-1] + 1), ends
 
     def trimmed(self, starts: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The same cells without the spaces and quotes around their values."""
-        starts, ends = starts.copy(), ends.copy()
         for edge, look, step in ((starts, 0, 1), (ends, -1, -1)):
             moving = np.arange(len(edge))
             while len(moving := moving[starts[moving] < ends[moving]]):
