@@ -1,6 +1,8 @@
+import logging
 import zlib
 from itertools import combinations, product
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pyproj
@@ -27,6 +29,51 @@ def test_folders_give_each_point_file_once_without_opening_it(tmp_path):
     assert [file.path for file in files] == [tmp_path / "a.LAZ", tmp_path / "deep/b.ply"]
     with pytest.raises(FileError, match=r"lost\.laz: does not exist"):
         find_files([tmp_path, tmp_path / "lost.laz"], None)
+
+
+SIDE_FILES = {
+    "README.txt": "Flown on 4 5 2021 at 1200 m by the county.\nTiles are 100 m wide.\n",
+    "empty.txt": "",
+    "index.csv": "id,xmin,ymin,xmax,ymax\n" + "7,0,0,100,100\n" * 5_000,
+    "docs/tiles.txt": "a.laz 0 0 100 100\n" * 300,
+    "survey.csv": "Label,X,Y,Z\n" + "P1,651000.1,6860000.2,30.3\n" * 12,
+    "control.xyz": "651000.1 6860000.2 30.3\n" * 12,
+    "dtm.asc": "NCOLS 4\nNROWS 300\nxllcorner 0\nyllcorner 0\ncellsize 1\n" + "1.5 2 3 4\n" * 300,
+}
+TEXT_SCANS = {
+    "a.xyz": "1.5 2 3\n" * 5_000,
+    "edge.xyz": "1.5 2 3\n" * 3,
+    "b.asc": "# a long comment\n" * 300 + "1,5;2,5;3,5\n" * 300,
+    "few.csv": "x,y,z,class\n1,2,3,2\n",
+    "damaged.pts": "",
+    "zeroed.txt": "\0" * 100,
+}
+
+
+@pytest.mark.parametrize("tiles", [{"a.laz": "", "deep/b.laz": ""}, TEXT_SCANS])
+def test_what_comes_with_a_delivery_is_passed_over_and_named_once_unless_asked_for(tmp_path, tiles):
+    for name, text in (tiles | SIDE_FILES).items():
+        write_text(tmp_path / name, text)
+    (tmp_path / "wide.txt").write_text("1\t2\t3\r\n" * 300, encoding="utf-16")
+    logger = logging.getLogger("tfpointseg.datasets.finding")
+    with mock.patch.object(logger, "warning") as warning:
+        files = find_files([tmp_path, tmp_path, tmp_path / "control.xyz"])
+    assert {file.path for file in files} == {tmp_path / it for it in (*tiles, "wide.txt", "control.xyz")}
+    [((_, names), _)] = warning.call_args_list
+    assert set(names.split(", ")) == {Path(name).name for name in SIDE_FILES} - {"control.xyz"}
+
+
+def test_small_text_scans_alone_are_all_taken(tmp_path):
+    paths = [write_text(tmp_path / name, "1 2 3\n") for name in ("a.txt", "b.xyz")]
+    write_text(tmp_path / "readme.txt", "Two scans.")
+    assert [file.path for file in find_files([tmp_path])] == paths
+
+
+def test_a_folder_named_annotations_makes_no_room_of_a_delivery(tmp_path):
+    write_text(tmp_path / "Annotations/notes_1.txt", "Checked.")
+    paths = [write_text(tmp_path / name, "") for name in ("Annotations/b.laz", "a.laz")]
+    room = write_text(tmp_path / "office/Annotations/wall_1.txt", "").parents[1]
+    assert [file.path for file in find_files([tmp_path])] == [*paths, room]
 
 
 def test_given_reading_options_replace_only_their_own_part_of_the_schemas(tmp_path):

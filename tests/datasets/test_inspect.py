@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from tests.cli.running import run_command
-from tests.datasets.scans import ground, read_all, write_las, write_text
+from tests.datasets.scans import ground, landscape, read_all, write_las, write_text
 from tfpointseg.datasets import load_dataset
 from tfpointseg.errors import UserError
 
@@ -93,6 +93,24 @@ def test_the_config_of_one_file_builds_and_trains_unedited(tmp_path, monkeypatch
         subprocess.run([sys.executable, "-m", "tfpointseg", *command.split()], check=True)
     scores = json.loads((tmp_path / "scores.json").read_text())
     assert scores["points"] == np.isin(codes_of(load_dataset("town.yaml"), "val"), (2, 5, 6)).sum()
+
+
+def test_noise_counts_for_no_spacing_and_makes_no_class_of_another_field(tmp_path, capsys):
+    xyz = ground(40_000, 50, ORIGIN)
+    noise = np.arange(len(xyz)) >= 10_000
+    kinds = np.where(noise, 9, np.arange(len(xyz)) % 2)
+    tile = write_las(tmp_path / "a.laz", xyz, codes=np.where(noise, 18, 1), user_data=kinds)
+    run_command("inspect", tile, "--label=user_data", "--write-config", tmp_path / "town.yaml")
+    assert "spacing 0.5" in capsys.readouterr().out
+    assert load_dataset(tmp_path / "town.yaml").schema.class_codes == {0, 1}
+
+
+def test_feet_without_a_crs_are_named_with_the_remedy(tmp_path, capsys):
+    tile = write_las(tmp_path / "feet.las", landscape("wood")[::3] / 0.3048, epsg=None)
+    with pytest.raises(UserError):
+        run_command("inspect", tile)
+    assert "--units ft" in capsys.readouterr().err
+    run_command("inspect", tile, "--units=ft")
 
 
 def test_reading_options_reach_the_config(tmp_path):

@@ -22,6 +22,7 @@ def site(tmp_path):
 
 @pytest.mark.parametrize("way", ["remote file", "remote folder", "--input", "addresses", "parent folder"])
 def test_a_bucket_gives_the_local_records(site, bucket, town_records, way):
+    (site / "train/readme.txt").write_text("Two tiles.")
     store.put(site, bucket)
     dataset, input_folder = {"remote folder": bucket}.get(way, f"{bucket}/dataset.yaml"), None
     if way == "--input":

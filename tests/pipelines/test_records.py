@@ -1,5 +1,8 @@
 """What a build puts into its records."""
 
+import json
+import os
+import shutil
 from itertools import product
 
 import apache_beam as beam
@@ -8,6 +11,7 @@ import pyproj
 import pytest
 
 from tests import scenes
+from tests.cli.running import run_command
 from tests.pipelines.cases import (
     INDEX_OF_CODE,
     contents,
@@ -19,6 +23,7 @@ from tests.pipelines.cases import (
     write_yaml,
 )
 from tfpointseg.cli.main import main
+from tfpointseg.errors import UserError
 from tfpointseg.pipelines import sources, spilling
 from tfpointseg.pipelines.build import build_records
 
@@ -205,3 +210,22 @@ def test_the_file_that_inspect_writes_builds_unedited(tmp_path):
     assert not set(numbers_in(train)) & set(numbers_in(val))
     for tiles in (train, val):
         assert set(np.concatenate([tile["labels"] for tile in tiles])) == {0, 1, 2}
+
+
+def test_latin_1_names_last_from_inspect_to_evaluate(tmp_path, town_run):
+    from tfpointseg.training.runs import load_run_info
+
+    name = os.fsdecode("for\xeat".encode("latin-1"))
+    tile = write_part(tmp_path / name / f"{name}.laz", scenes.town(4))
+    config, run = tmp_path / name / f"{name}.yaml", shutil.copytree(town_run, tmp_path / "run")
+    run_command("inspect", tile.parent, "--write-config", config)
+    run_command("build", "--dataset", config, "--output", tmp_path / name / "records")
+    dataset = json.loads((tmp_path / name / "records/manifest.json").read_bytes())["dataset"]
+    info = load_run_info(run).model_copy(update={"dataset": dataset})
+    (run / "run.json").write_text(info.model_dump_json())
+    run_command("evaluate", run, "--json", tmp_path / "scores.json")
+    assert json.loads((tmp_path / "scores.json").read_bytes())["points"] > 1_000
+
+    config.write_text(config.read_text().replace("[6]", "[66]"))
+    with pytest.raises(UserError, match=rf"{name}\.laz: holds class codes"):
+        build_records(config, tmp_path / "records")

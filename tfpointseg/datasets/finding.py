@@ -1,4 +1,4 @@
-"""From the files, folders and patterns that a user gives to point files. Nothing is opened."""
+"""From the files, folders and patterns that a user gives to point files."""
 
 import glob
 import logging
@@ -10,11 +10,13 @@ from pathlib import Path
 from tfpointseg.datasets.layouts import LAYOUTS
 from tfpointseg.datasets.layouts.base import BenchmarkScan
 from tfpointseg.datasets.schema import Schema
+from tfpointseg.datasets.side_files import side_files
 from tfpointseg.errors import FileError, UserError
 from tfpointseg.io import EXTENSIONS, PointFile, ReadOptions, open_file
 
 logger = logging.getLogger(__name__)
 
+_FILES_NAMED = 10
 _BENCHMARK_READERS = [layout.reader for layout in LAYOUTS.values() if layout.reader]
 
 
@@ -55,24 +57,27 @@ def _walk(path: Path, extensions: Collection[str], visited: set[Path]) -> Iterat
                 yield from _walk(child, extensions, visited)
 
 
-def _scans_among(paths: Iterable[Path], extensions: Collection[str]) -> list[Path]:
-    """The scans that are, or lie below, `paths`, without the files that only accompany a benchmark's."""
+def _scans_among(paths: Iterable[Path], extensions: Collection[str], passed_over: set[Path]) -> list[Path]:
+    """The scans that are, or lie below, `paths`. The files that only accompany them go to `passed_over`."""
     visited: set[Path] = set()
     found = [scan for path in paths for scan in _walk(path, {*EXTENSIONS, *extensions}, visited)]
     readers = {path: benchmark_reader(path) for path in found}
-    side_files = {
+    patterns = {
         folder: reader.side_files
         for parent, reader in {path.parent: reader for path, reader in readers.items() if reader}.items()
         for folder in (parent, *parent.parents)
     }
-    skipped = {
-        path
-        for path, reader in readers.items()
-        if not reader and any(path.match(pattern) for pattern in side_files.get(path.parent, ()))
-    }
-    if skipped:
-        logger.info("Skipping %d of the benchmark's side files, such as %s", len(skipped), min(skipped))
-    return [path for path in found if path not in skipped]
+    side = {it for it in found if not readers[it] and any(map(it.match, patterns.get(it.parent, ())))}
+    side |= side_files([path for path in found if path not in side])
+    passed_over |= side
+    return [path for path in found if path not in side]
+
+
+def report_passed_over(paths: Collection[Path]) -> None:
+    if paths:
+        more = f" and {len(paths) - _FILES_NAMED:,} more" if len(paths) > _FILES_NAMED else ""
+        names = ", ".join(path.name for path in sorted(paths)[:_FILES_NAMED]) + more
+        logger.warning("Passed over what seems to be no scan: %s. To read such a file, name it.", names)
 
 
 def without_repeats(paths: Iterable[Path]) -> list[Path]:
@@ -82,23 +87,24 @@ def without_repeats(paths: Iterable[Path]) -> list[Path]:
     return list(first_names.values())
 
 
-def scans_at(path: Path, extensions: Collection[str] = ()) -> list[Path]:
+def _scans_at(path: Path, extensions: Collection[str], passed_over: set[Path]) -> list[Path]:
     """A file, whatever its name, or the scans below a folder."""
-    return _scans_among([path], extensions) if path.is_dir() else [path]
+    return _scans_among([path], extensions, passed_over) if path.is_dir() else [path]
 
 
-def scans_matching(pattern: str, base: Path) -> list[Path]:
+def scans_matching(pattern: str, base: Path, passed_over: set[Path]) -> list[Path]:
     """The scans for a file, folder or glob pattern relative to `base`. Extensions match in any case."""
     literal = absolute(base / Path(pattern).expanduser())
     if literal.exists():
-        return scans_at(literal)
+        return _scans_at(literal, (), passed_over)
     suffix = Path(pattern).suffix
     if glob.has_magic(suffix):
         suffix = ""
     any_case = "".join(f"[{letter.lower()}{letter.upper()}]" for letter in suffix)
     pattern = str(Path(pattern.removesuffix(suffix) + any_case).expanduser())
     matches = glob.glob(pattern, root_dir=base, recursive=True)  # noqa: PTH207 - Path.glob takes hidden files
-    return _scans_among(sorted(absolute(base / match) for match in matches), {suffix.lower()} - {""})
+    paths = sorted(absolute(base / match) for match in matches)
+    return _scans_among(paths, {suffix.lower()} - {""}, passed_over)
 
 
 def find_files(
@@ -108,7 +114,7 @@ def find_files(
 
     Args:
         paths: Files, which are taken whatever their extension, and folders, which are searched to any depth.
-        schema: Lends its reading options and its dataset's unusual extensions.
+        schema: Gives its reading options and its dataset's unusual extensions.
         reading: Options that take the place of the schema's, where they are set.
     """
     options = schema.reading if schema else ReadOptions()
@@ -116,12 +122,13 @@ def find_files(
         options = options.model_copy(update=reading.model_dump(exclude_defaults=True))
     extensions = schema.extensions if schema else ()
     found: list[Path] = []
+    passed_over: set[Path] = set()
     for given in paths:
         check_local(given)
         path = absolute(given)
         if not path.exists():
             raise FileError(path, "does not exist. Check the path.")
-        scans = scans_at(path, extensions)
+        scans = _scans_at(path, extensions, passed_over)
         if not scans:
             raise FileError(
                 path,
@@ -131,4 +138,5 @@ def find_files(
         found += scans
     if not found:
         raise UserError("No point cloud was given. Name a file or a folder.")
+    report_passed_over(passed_over.difference(found))
     return [open_scan(path, options) for path in without_repeats(found)]

@@ -1,6 +1,7 @@
 """From a benchmark's name or a dataset YAML to a `Dataset`."""
 
 import filecmp
+import os
 import textwrap
 from collections import defaultdict
 from pathlib import Path
@@ -10,7 +11,13 @@ from pydantic import ValidationError
 from tfpointseg.datasets.areas import AreaSplit
 from tfpointseg.datasets.dataset import Dataset
 from tfpointseg.datasets.dataset_file import DatasetFile, explain, read_dataset_file
-from tfpointseg.datasets.finding import absolute, benchmark_reader, scans_matching, without_repeats
+from tfpointseg.datasets.finding import (
+    absolute,
+    benchmark_reader,
+    report_passed_over,
+    scans_matching,
+    without_repeats,
+)
 from tfpointseg.datasets.layouts import BENCHMARKS, LAYOUTS
 from tfpointseg.datasets.layouts.base import Splits
 from tfpointseg.datasets.schema import Schema
@@ -54,7 +61,7 @@ def _load_benchmark(name: str, input_dir: Path | None) -> Dataset:
     lacking = [
         str(path.relative_to(root)) for paths in splits.values() for path in paths if not path.exists()
     ]
-    lacking += [f"{split} scenes" for split, paths in splits.items() if not paths]
+    lacking += [f"{split} scans" for split, paths in splits.items() if not paths]
     if lacking:
         more = f" and {len(lacking) - 1:,} more" if len(lacking) > 1 else ""
         raise FileError(
@@ -78,11 +85,9 @@ def _load_file(path: Path, base: Path) -> Dataset:
         raise FileError(path, "`splits` has no `train`; add one, such as `train: tiles/*.laz`")
     if file.val_areas and not file.splits.get("val"):
         file.splits["val"] = file.splits["train"]
-    splits: Splits = {
-        split: _find_split(path, base, split, patterns) for split, patterns in file.splits.items() if patterns
-    }
+    splits = _find_splits(path, base, file)
     try:
-        schema = _make_schema(file, path.stem, splits)
+        schema = _make_schema(file, os.fsencode(path.stem).decode(errors="replace"), splits)
         areas = AreaSplit(val=file.val_areas) if file.val_areas else None
     except ValidationError as error:
         raise explain(path, error) from error
@@ -90,18 +95,20 @@ def _load_file(path: Path, base: Path) -> Dataset:
     return Dataset(schema, splits, file.voxel_size, areas)
 
 
-def _find_split(path: Path, base: Path, split: str, patterns: tuple[str, ...]) -> list[Path]:
-    found: list[Path] = []
-    for pattern in patterns:
-        scans = scans_matching(pattern, base)
+def _find_splits(path: Path, base: Path, file: DatasetFile) -> Splits:
+    found: Splits = defaultdict(list)
+    passed_over: set[Path] = set()
+    for split, pattern in ((split, it) for split, patterns in file.splits.items() for it in patterns):
+        scans = scans_matching(pattern, base, passed_over)
         if not scans:
             hint = " Separate folders with /." if "\\" in pattern else ""
             raise FileError(
                 path,
                 f"'{pattern}' in `splits.{split}` matches no point cloud. Paths start from {base}.{hint}",
             )
-        found += scans
-    return without_repeats(found)
+        found[split] += scans
+    report_passed_over(passed_over.difference(*found.values()))
+    return {split: without_repeats(scans) for split, scans in found.items()}
 
 
 def _make_schema(file: DatasetFile, default_name: str, splits: Splits) -> Schema:

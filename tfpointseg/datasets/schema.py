@@ -39,7 +39,7 @@ class Schema(BaseModel):
         unlabelled_code: Written for a point that cannot be labelled; never a class's code.
         layout: The benchmark whose folder structure the files follow.
         extensions: Unusual file extensions of this dataset, which count as point files in a folder.
-        scenes: Whether neighbouring files lend each other context.
+        scenes: Which files form a scene, and so give each other context.
         score_voxel_size: The voxel size of the benchmark's per-voxel accuracy, if it has one.
     """
 

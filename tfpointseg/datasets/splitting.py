@@ -15,7 +15,7 @@ _VAL_SHARE = 0.2
 # Large blocks are tried first: near a border, val shares objects with train and flatters.
 _BLOCK_COUNTS = (5, 10, 20, 40)
 _MOST_CANDIDATES = 5_000
-_GAP_BETWEEN_SITES = 0.25  # of the extent
+_GAP_BETWEEN_SCENES = 0.25  # of the extent
 _MOST_SCENES_TO_MIX = 500
 _FAIR_SHARES = (0.04, 0.6)
 
@@ -65,7 +65,7 @@ def split_by_scene(summaries: Sequence[FileSummary], codes: Sequence[int]) -> Ch
 
 
 def split_by_area(summaries: Sequence[FileSummary], codes: Sequence[int]) -> tuple[AreaSplit, Choice]:
-    """Cuts the survey into blocks of equally many points, and holds out some. `codes` are ascending."""
+    """Cuts the area into blocks of equally many points, and holds out some. `codes` are ascending."""
     sample = np.concatenate([summary.sample for summary in summaries])
     sample = sample[np.isin(sample["code"], codes)]
     corners = np.concatenate([it.file.info.bounds for it in summaries if it.file.info.bounds is not None])[
@@ -105,7 +105,7 @@ def _cut(sample: np.ndarray, box: np.ndarray, count: int) -> Iterator[tuple[Rect
 
 
 def _find_border(sample: np.ndarray, count: int) -> tuple[int, float]:
-    """Across the points' longer side: between separate sites if there are any, or else near the middle."""
+    """Across the points' longer side: between separate scenes if there are any, or else near the middle."""
     low, middle, high = np.quantile(
         sample["xy"],
         (0.02, count // 2 / count, 0.98),
@@ -116,5 +116,5 @@ def _find_border(sample: np.ndarray, count: int) -> tuple[int, float]:
     axis = int((high - low).argmax())
     along = np.sort(sample["xy"][:, axis].clip(low[axis], high[axis]))
     gaps = np.diff(along, append=along[-1])
-    between_sites = gaps.max() > _GAP_BETWEEN_SITES * (high - low)[axis]
-    return axis, round(float(along[gaps.argmax()] + gaps.max() / 2 if between_sites else middle[axis]), 2)
+    between_scenes = gaps.max() > _GAP_BETWEEN_SCENES * (high - low)[axis]
+    return axis, round(float(along[gaps.argmax()] + gaps.max() / 2 if between_scenes else middle[axis]), 2)

@@ -18,6 +18,7 @@ from typing import NamedTuple
 from apache_beam.io.filesystems import FileSystems
 
 from tfpointseg.datasets.finding import absolute
+from tfpointseg.datasets.side_files import START_BYTES, TEXT_SUFFIXES
 from tfpointseg.errors import FileError, UserError
 from tfpointseg.io import PointFile
 from tfpointseg.pipelines import storage
@@ -50,12 +51,13 @@ class Mirror:
         """Turns the stand-ins' paths in a path or a message back into addresses."""
         return re.sub(rf"{re.escape(str(self.root))}/([^/]+)/", r"\1://", str(text))
 
-    def add(self, prefix: str, comparable: bool = False) -> list[Path]:
+    def add(self, prefix: str, comparable: bool = False, scans: bool = False) -> list[Path]:
         """Makes placeholders for the remote files whose addresses start with `prefix`.
 
         Args:
             prefix: The start of an address.
             comparable: Whether placeholders should be equal where their files are. It costs a request a file.
+            scans: Whether those of text should start as their files do, which tells a scan from a readme.
         """
         if not storage.is_remote(prefix):
             return []
@@ -65,9 +67,12 @@ class Mirror:
             path = self.path(file.path)
             if not path.exists():
                 path.parent.mkdir(parents=True, exist_ok=True)
-                with path.open("w") as placeholder:
+                with path.open("wb") as placeholder:
+                    if scans and path.suffix.lower() in TEXT_SUFFIXES:
+                        with storage.open_to_read(file.path) as remote:
+                            placeholder.write(remote.read(START_BYTES))
                     if comparable:
-                        placeholder.write(str(FileSystems.checksum(file.path)))
+                        placeholder.write(str(FileSystems.checksum(file.path)).encode())
                     placeholder.truncate(file.size_in_bytes)  # Sparse, so it takes no room.
                 os.utime(path, (file.last_updated_in_seconds,) * 2)
         return [self.path(file.path) for file in files]
@@ -76,7 +81,7 @@ class Mirror:
         """`add` for a file, folder or glob pattern, and the label files that benchmarks keep beside it."""
         if storage.is_remote(pattern):
             start = re.split(r"[*?\[]|(?<=/)velodyne\b", pattern)[0]
-            self.add(re.sub(r"(://.+/[^/]+)\.\w*$", r"\1", start), comparable)
+            self.add(re.sub(r"(://.+/[^/]+)\.\w*$", r"\1", start), comparable, scans=True)
 
     def fetch(self, address: str) -> Path:
         path = self.path(address)

@@ -27,7 +27,7 @@ BENCHMARKS: dict[str, Layout] = {
 
 
 def layout_of(files: Sequence[PointFile]) -> Layout | None:
-    """The benchmark whose own kind of scene all these files are."""
+    """The benchmark whose own kind of scan all these files are."""
     kinds = {type(file) for file in files}
     return next((layout for layout in LAYOUTS.values() if kinds == {layout.reader}), None)
 
@@ -49,7 +49,7 @@ def check_submission(schema: Schema) -> Submission:
 
 
 def write_submission(schema: Schema, file: PointFile, labels: Iterator[Labels], folder: Path) -> Path:
-    """Writes one scene's codes below `folder` as its benchmark's server wants them, and returns the path."""
+    """Writes one scan's codes below `folder` as its benchmark's server wants them, and returns the path."""
     submission = check_submission(schema)
     # Servers refuse a file with any code but a class's.
     fallback = schema.output_codes[0]

@@ -16,10 +16,10 @@ Splits = dict[str, list[Path]]
 
 
 class BenchmarkScan(PointFile):
-    """A scene stored in a benchmark's own way. It never lends context to another.
+    """A scan stored in a benchmark's own way. It has no neighbours.
 
     Attributes:
-        side_files: Patterns for the files that lie beside or above such scenes and are no scans of their own.
+        side_files: Patterns for the files that lie beside or above such scans and are no scans of their own.
     """
 
     side_files: tuple[str, ...] = ("*.txt",)
@@ -27,7 +27,7 @@ class BenchmarkScan(PointFile):
     @staticmethod
     @abstractmethod
     def recognises(path: Path) -> bool:
-        """Whether `path` is such a scene, judged by names alone."""
+        """Whether `path` is such a scan, judged by names alone."""
 
     def feature_columns(self, wanted: Sequence[str], held: Sequence[str]) -> list[int]:
         for name in wanted:
@@ -47,11 +47,11 @@ def _write_code_lines(file: PointFile, path: Path, labels: Iterator[Labels]) -> 
 
 @dataclass(frozen=True)
 class Submission:
-    """What a benchmark's server wants for each scene.
+    """What a benchmark's server wants for each scan.
 
     Attributes:
-        name: The scene's path below the submission's folder.
-        write: Writes the scene's codes to a path; by default as text, one a line.
+        name: The scan's path below the submission's folder.
+        write: Writes the scan's codes to a path; by default as text, one a line.
     """
 
     name: Callable[[PointFile], Path]
@@ -68,10 +68,10 @@ class Layout:
         tree: The folder structure, as shown to a user who lacks it.
         official_splits: The paths that each split should have below a root. Only `test` may be absent.
         smallest_voxel_size: In metres; finer voxels would leave a model too little context.
-        reader: The reader for its scenes, if they are not ordinary files.
+        reader: The reader for its scans, if they are not ordinary files.
         narrow: Restricts a file to a split's part of it, where splits share files.
         submission: The form that its server scores, if it has one.
-        whole_scenes: The names of its ordinary files that never lend each other context.
+        whole_scenes: The names of its ordinary files that have no neighbours.
     """
 
     schema: Schema

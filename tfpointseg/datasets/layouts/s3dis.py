@@ -30,7 +30,10 @@ class Room(BenchmarkScan):
 
     @staticmethod
     def recognises(path: Path) -> bool:
-        return (path / "Annotations").is_dir()
+        if not (path / "Annotations").is_dir():
+            return False
+        objects = (path / "Annotations").glob("*_[0-9]*.txt")
+        return path.parent.match("Area_[1-6]") or any(_code_of(it) is not None for it in objects)
 
     @property
     def members(self) -> list[Path]:
@@ -76,13 +79,17 @@ class Room(BenchmarkScan):
         if not members:
             raise FileError(self.path, "has no Annotations/<class>_<n>.txt file. Unpack the room again.")
         for member in members:
-            code = _CODE_OF_OBJECT.get(member.stem.partition("_")[0])
+            code = _code_of(member)
             if code is None:
                 raise FileError(
                     member, f"is named after none of {', '.join(_CODE_OF_OBJECT)}. Rename or move it."
                 )
             for chunk in TextFile(member, options, skip_damaged_lines=True).chunks(fields):
                 yield Chunk(chunk.xyz, chunk.features / np.float32(255), np.full(len(chunk), code, np.int64))
+
+
+def _code_of(member: Path) -> int | None:
+    return _CODE_OF_OBJECT.get(member.stem.partition("_")[0])
 
 
 def _official_splits(root: Path, val_area: int) -> Splits:
@@ -105,7 +112,7 @@ def fold(val_area: int) -> Layout:
             features=COLOURS,
             reading=ReadOptions(columns=_COLUMNS),
         ),
-        source="http://buildingparser.stanford.edu/dataset.html (Stanford3dDataset_v1.2_Aligned_Version)",
+        source="https://sdss.redivis.com/datasets/9q3m-9w5pa1a2h (Stanford3dDataset_v1.2_Aligned_Version)",
         tree="Area_{1..6}/<room>/Annotations/<class>_<n>.txt",
         official_splits=partial(_official_splits, val_area=val_area),
         smallest_voxel_size=0.04,
