@@ -123,7 +123,7 @@ def test_las_1_4_may_set_only_the_legacy_count(tmp_path, suffix):
     path = saved(las := random_las(300, 1), tmp_path / f"a{suffix}")
     patched(patched(path, COUNT, bytes(128)), LEGACY_COUNT, struct.pack("<I", 300))
     assert_array_equal(read(path).xyz, las.xyz)
-    assert_array_equal(read(label(path, np.full(300, 2))).codes, np.full(300, 2))
+    assert_array_equal(laspy.read(label(path, np.full(300, 2))).classification, np.full(300, 2))
 
 
 @pytest.mark.parametrize(("point_format", "period"), [(6, 1), (6, 200), (7, 200), (8, 9), (9, 9), (10, 9)])

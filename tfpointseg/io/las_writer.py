@@ -26,7 +26,7 @@ from tfpointseg.io.las_points import read_points
 from tfpointseg.io.laz_splice import ITEMS, can_splice, new_laszip, splice_labels, spliced_laszip
 from tfpointseg.io.point_file import CHUNK_SIZE
 
-_WAVEFORM_OFFSET, _EVLR_OFFSET = 227, 235
+_WAVEFORM_OFFSET, _EVLR_OFFSET, _COUNT_OFFSET = 227, 235, 247
 _FLOAT32 = 9
 _WAVEPACKET13 = 9
 # COPC's index points into the compressed bytes, which change.
@@ -85,6 +85,8 @@ def _write_header(
     size, _, _, format_id, _ = LAYOUT.unpack_from(head, LAYOUT_OFFSET)
     points_start = size + sum(map(len, vlrs)) + len(gap)
     LAYOUT.pack_into(head, LAYOUT_OFFSET, size, points_start, len(vlrs), format_id, record_size)
+    if header.parsed.version.minor >= 4:  # Other readers see no points where only the legacy count is set.
+        struct.pack_into("<Q", head, _COUNT_OFFSET, header.parsed.point_count)
     output.writelines([head, *vlrs, gap])
 
 
