@@ -45,7 +45,8 @@ TEXT_SCANS = {
     "edge.xyz": "1.5 2 3\n" * 3,
     "b.asc": "# a long comment\n" * 300 + "1,5;2,5;3,5\n" * 300,
     "few.csv": "x,y,z,class\n1,2,3,2\n",
-    "damaged.pts": "",
+    "few.pts": "1\n1 2 3 4\n",
+    "damaged.xyz": "",
     "zeroed.txt": "\0" * 100,
 }
 

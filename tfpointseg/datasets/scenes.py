@@ -49,7 +49,7 @@ def clashing_files(files: Sequence[PointFile], mode: SceneMode = "auto") -> list
 def overlapping_files(files: Sequence[PointFile], mode: SceneMode = "auto") -> list[PointFile]:
     """The files whose `footprint` decides their scene: their bounds overlap, perhaps only through strays."""
     joinable = _joinable(files, mode) if mode == "auto" else []
-    return [file for it in joinable for file in _Boxes(it, buffers=_regular_buffers(it)).clashing()]
+    return [file for it in joinable for file in _with_regular_buffers(it).clashing()]
 
 
 def _joinable(files: Sequence[PointFile], mode: SceneMode) -> list[list[PointFile]]:
@@ -99,7 +99,8 @@ class _Boxes:
         overlapping: frozenset[PointFile] = frozenset(),
         buffers: _Buffers | None = None,
     ) -> None:
-        self.files, self._buffers = files, buffers or {}
+        self.files = files
+        self.buffers: _Buffers = buffers or defaultdict(set)
         self._numbers = {file: number for number, file in enumerate(files)}
         boxes = [horizontal_box(file, file in overlapping) for file in files]
         self._low, self._high = np.transpose(boxes, (1, 2, 0)).copy()
@@ -112,7 +113,7 @@ class _Boxes:
     def clashes(self, number: int) -> np.ndarray:
         """The numbers of the other files that clash with this one."""
         shared = self._shared_sides(number).prod(axis=0)
-        neighbours = self._buffers.get(self.files[number], ())
+        neighbours = self.buffers.get(self.files[number], ())
         shared[[number, *(self._numbers[it] for it in neighbours if it in self._numbers)]] = 0
         return np.flatnonzero(shared > _LARGEST_SHARED_FRACTION * np.minimum(self.areas, self.areas[number]))
 
@@ -135,10 +136,10 @@ def _share_buffer(one: PointFile, other: PointFile) -> bool:
     return bool(one.footprint and other.footprint and one.footprint.repeats(other.footprint))
 
 
-def _regular_buffers(files: list[PointFile]) -> _Buffers:
+def _with_regular_buffers(files: list[PointFile]) -> _Boxes:
     """The tiles of a delivery overlap by one width, so its first and last pair answer for all the others."""
-    alike = defaultdict(list)
-    for one, other, width in _Boxes(files).strips(largest_fraction=0.5):
+    boxes, alike = _Boxes(files), defaultdict(list)
+    for one, other, width in boxes.strips(largest_fraction=0.5):
         alike[one.path.parent, other.path.parent, np.rint(width)].append((one, other))
     buffers = defaultdict(set)
     for pairs in alike.values():
@@ -146,12 +147,13 @@ def _regular_buffers(files: list[PointFile]) -> _Buffers:
             for one, other in pairs:
                 buffers[one].add(other)
                 buffers[other].add(one)
-    return buffers
+    return _Boxes(files, buffers=buffers) if buffers else boxes
 
 
 def _split_overlapping(files: list[PointFile]) -> list[list[PointFile]]:
-    buffers = _regular_buffers(files)
-    if not (overlapping := frozenset(_Boxes(files, buffers=buffers).clashing())):
+    by_header = _with_regular_buffers(files)
+    buffers = by_header.buffers
+    if not (overlapping := frozenset(by_header.clashing())):
         return [files]
     with progress_bar("Placing overlapping files", len(overlapping)) as update:
         for file in overlapping:

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-# Point clouds' own extensions, and those that other text has too.
-_POINT_SUFFIXES = {".xyz", ".pts", ".xyzrgb", ".xyzi"}
+# Only scans have the first, any points the second, and any text the third.
+_SCANNER_SUFFIXES = {".pts", ".xyzrgb", ".xyzi"}
+_POINT_SUFFIXES = {*_SCANNER_SUFFIXES, ".xyz"}
 TEXT_SUFFIXES = {*_POINT_SUFFIXES, ".txt", ".csv", ".tsv", ".asc"}
 START_BYTES = 32_768
 
@@ -24,7 +25,7 @@ class _Table(NamedTuple):
 
     form: tuple[str, int]
     short: bool
-    names_fields: bool
+    surely_scan: bool
 
 
 def side_files(paths: Sequence[Path]) -> set[Path]:
@@ -34,7 +35,7 @@ def side_files(paths: Sequence[Path]) -> set[Path]:
     forms = {table.form for table in tables.values() if table and not table.short}
     if forms or len(tables) < len(paths):
         # A short table is control points, unless it looks like a tile from the edge of the area.
-        short = {path: it.form for path, it in tables.items() if it and it.short and not it.names_fields}
+        short = {path: it.form for path, it in tables.items() if it and it.short and not it.surely_scan}
         side |= {path for path, form in short.items() if form not in forms or _CONTROL_NAME.search(path.name)}
     return side if len(side) < len(paths) else set()
 
@@ -42,7 +43,7 @@ def side_files(paths: Sequence[Path]) -> set[Path]:
 def _read_table(path: Path) -> _Table | None:
     """None for any other text. What may be a damaged scan counts as a table, for its reader to refuse."""
     suffix = path.suffix.lower()
-    damaged = _Table((suffix, 0), short=True, names_fields=True)
+    damaged = _Table((suffix, 0), short=True, surely_scan=True)
     try:
         with path.open("rb") as file:
             start = file.read(START_BYTES)
@@ -61,7 +62,8 @@ def _read_table(path: Path) -> _Table | None:
     if 2 * len(widths) < len(last) or not widths:
         return damaged if suffix in _POINT_SUFFIXES else None
     short = whole and len(lines) < _FEWEST_ROWS
-    return _Table((suffix, widths[-1]), short, bool(_SCANNER_FIELD.search(lines[0])))
+    surely_scan = suffix in _SCANNER_SUFFIXES or bool(_SCANNER_FIELD.search(lines[0]))
+    return _Table((suffix, widths[-1]), short, surely_scan)
 
 
 def _count_columns(line: bytes) -> int:
