@@ -119,6 +119,7 @@ def test_blank_and_infinite_coordinates_stay_rows(tmp_path):
         ("1 2 3 4\n", r"4 columns and no header.*`columns:.*`--columns"),
         ("# columns: x y z\n1 2 3 4\n", "4 columns and no header"),
         ("1,2,3\nx,y,z\n4,5,6\n", "line 2 has no number"),
+        ("Columns: x y z\n1 2 3 4\n", "no columns x, y and z in its header"),
         ("a,b,c\n1,2,3\n", r"no columns x, y and z in its header \(a, b, c\).*--columns"),
         ("x,y,z\n1,2,3\n\n1,2\n4,5,6\n", "line 4 does not have the 3 columns"),
         ("x,y,z\nm,m,m\n1,2,3\n", "line 2 has no number in column 'x'.*'m,m,m'"),

@@ -156,5 +156,7 @@ def _names(line: str, delimiter: str) -> list[str]:
 
 
 def _names_axes(names: list[str]) -> bool:
+    if any(name.endswith(":") for name in names):  # As in "Columns: x y z", which is prose.
+        return False
     roles = set(map(role_of, names))
     return roles >= set(AXES) or roles >= {"longitude", "z"}
