@@ -12,6 +12,8 @@ from typing import Any, TextIO
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
+from tfpointseg.terminal import printable
+
 logger = logging.getLogger(__name__)
 
 _LOG_SECONDS = 60
@@ -21,15 +23,18 @@ _outermost = Lock()
 
 
 @contextmanager
-def progress_bar(title: str, total: float | None, log_lines: bool = True) -> Iterator[Callable[..., None]]:
+def progress_bar(
+    title: str, total: float | None, log_lines: bool = True, shown: bool = True
+) -> Iterator[Callable[..., None]]:
     """Yields `update(advance=..., completed=..., note=...)`. Work inside another bar shows nothing.
 
     Args:
         title: What is being done.
         total: The amount of work, in the unit of `advance` and `completed`; None if it cannot be measured.
         log_lines: Whether to log the progress where no bar can be drawn.
+        shown: Whether to show anything.
     """
-    if not _outermost.acquire(blocking=False):
+    if not shown or not _outermost.acquire(blocking=False):
         yield lambda **_: None
         return
     try:
@@ -55,11 +60,13 @@ def _show(title: str, total: float | None, log_lines: bool) -> Iterator[Callable
         speed_estimate_period=_ESTIMATE_SECONDS,
         disable=not drawable,
     )
-    task = progress.add_task(title, total=total, note="")
+    task = progress.add_task(printable(title), total=total, note="")
     started = logged = monotonic()
 
     def update(**changes: Any) -> None:
         nonlocal logged
+        if "note" in changes:
+            changes["note"] = printable(changes["note"])
         progress.update(task, **changes)
         now, percent = monotonic(), progress.tasks[0].percentage
         if log_lines and not drawable and percent and now - logged >= _LOG_SECONDS:

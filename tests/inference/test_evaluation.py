@@ -4,7 +4,8 @@ import pytest
 
 from tests import scenes
 from tfpointseg.errors import UserError
-from tfpointseg.inference.evaluation import evaluate_files, summarize
+from tfpointseg.inference.evaluation import evaluate_files
+from tfpointseg.scores import summarize
 from tfpointseg.inference.prediction import predict_files
 from tfpointseg.io import open_file
 
@@ -16,6 +17,9 @@ class LeftIsGround:
 
     def __init__(self, **spec):
         self.spec = scenes.SPEC.model_copy(update={"features": (), **spec})
+
+    def start(self):
+        pass
 
     def __call__(self, xyz, features):
         return np.where(xyz[:, 0] < 1, 0, 2), np.ones(len(xyz))
@@ -45,7 +49,7 @@ def test_the_score_equals_one_recomputed_from_the_written_file(labeller, scene, 
 
 
 def test_the_mean_leaves_out_classes_that_the_truth_lacks():
-    report = summarize(np.array([[3, 1, 0], [0, 0, 0], [1, 0, 1]]), ["a", "b", "c"])
+    report = summarize(np.array([[3, 1, 0], [0, 0, 0], [1, 0, 1]]), ["a", "b", "c"], {})
     assert report["iou"] == {"a": 3 / 5, "b": None, "c": 1 / 2}
     assert report["miou"] == pytest.approx(0.55)
 

@@ -65,7 +65,7 @@ def test_a_few_points_all_get_a_class(untrained, scene, count):
 
 
 def test_thousands_of_copies_of_one_point_share_a_class(untrained):
-    labels = untrained.predict(np.tile(scenes.ORIGIN, (5000, 1)), np.full((5000, 1), 900))
+    labels = untrained.predict(np.tile(scenes.ORIGIN, (5000, 1)), without=["intensity"])
     assert len(labels) == 5000
     assert set(labels) in ({2}, {5}, {6})
 

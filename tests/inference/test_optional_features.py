@@ -9,8 +9,8 @@ import pytest
 from tests import scenes
 from tfpointseg import Segmenter, load_model, models
 from tfpointseg.errors import UserError
+from tfpointseg.inference.options import InputOptions
 from tfpointseg.inference.prediction import OutputOptions, predict_files
-from tfpointseg.inference.survey import InputOptions
 from tfpointseg.inference.window_labeller import LocalLabeller
 
 FEATURES = ("intensity", "return_number", "number_of_returns")

@@ -9,9 +9,11 @@ import pytest
 from tests import scenes
 from tfpointseg import models
 from tfpointseg.errors import UserError
+from tfpointseg.inference.options import InputOptions
+from tfpointseg.inference.input_checks import as_scans
+from tfpointseg.inference.scene import group_scans
 from tfpointseg.inference.prediction import OutputOptions, predict_files
 from tfpointseg.inference.submission import submit_files
-from tfpointseg.inference.survey import InputOptions, Survey
 from tfpointseg.inference.window_labeller import LocalLabeller
 from tfpointseg.io import ReadOptions, open_file
 
@@ -127,7 +129,7 @@ def test_foreign_and_corrected_files_in_the_output_folder_are_kept(labeller, til
     for name in ("a", "b"):
         (out / f"{name}.laz").write_text("days of work")
     summary = predict_files(labeller, [tiles], out)
-    assert names(failure.path for failure in summary.failures) == ["a", "b"]
+    assert (summary.edited, [failure.path for failure in summary.failures]) == ([str(out / "a.laz")], [out / "b.laz"])
     assert (out / "a.laz").read_text() == (out / "b.laz").read_text() == "days of work"
     assert names(predict_files(labeller, [tiles], out, overwrite=True).written) == ["a", "b", "far"]
 
@@ -192,8 +194,9 @@ def test_a_far_stray_does_not_cost_a_tile_its_neighbours_context(labeller, tiles
     stray = xyz[:1] + np.array([9000, 900, 0])
     scenes.write_las(tiles / "a.laz", np.r_[xyz, stray], np.r_[features, features[:1]], np.r_[codes, 2])
     np.testing.assert_array_equal(confidences("strayed"), clean)
-    survey = Survey(labeller, [open_file(path) for path in sorted(tiles.iterdir())], InputOptions())
-    assert names(file.path for file in survey.lenders(survey.files[0])) == ["a", "b"]
+    scans = as_scans(map(open_file, sorted(tiles.iterdir())), labeller.spec, InputOptions())
+    (whole,) = group_scans(scans, labeller, None)
+    assert names(scan.path for scan in whole.neighbours(scans[0])) == ["b"]
 
 
 @pytest.mark.parametrize("confidence", [False, True])

@@ -6,13 +6,13 @@ from tests import scenes
 from tfpointseg import Segmenter, models
 from tfpointseg.datasets import draft_dataset, load_dataset
 from tfpointseg.errors import UserError
-from tfpointseg.inference import segmenter
+from tfpointseg.inference import scan
 
 
 def test_features_may_be_named_and_chunks_do_not_show(town_segmenter, scene, monkeypatch):
     xyz, features, _ = scene
     expected = town_segmenter.predict(xyz, features)
-    monkeypatch.setattr(segmenter, "CHUNK_SIZE", 1000)
+    monkeypatch.setattr(scan, "CHUNK_POINTS", 1000)
     np.testing.assert_array_equal(town_segmenter.predict(xyz, {"intensity": features[:, 0]}), expected)
 
 
@@ -22,8 +22,10 @@ def test_wrong_arrays_are_refused_with_what_was_expected(town_segmenter, scene):
         ((xyz[:, :2], features), r"\[n, 3\]"),
         ((xyz,), "intensity"),
         ((xyz, features[:5]), "shape"),
-        ((xyz, {"red": features}), "missing"),
+        ((xyz, {"red": features}), "lacks intensity"),
         ((xyz, {"intensity": features[:5]}), "one value for each"),
+        ((xyz, 0 * features), "one value throughout"),
+        (((xyz - scenes.ORIGIN) * [1e-5, 1e-5, 1], features), "degrees"),
         ((xyz * 100, features), "apart"),
         ((xyz.astype(np.float32), features), "float64"),
     ]:

@@ -81,7 +81,7 @@ def test_in_a_bucket_only_what_changed_is_done_again(town_run, tiles, plain, buc
         ["0.laz"],
         ["2.laz", "3.laz"],
     ]
-    assert str(summary.failures[0]).startswith(f"{output}/row0/1.laz: has changed")
+    assert (summary.edited, summary.failures) == ([f"{output}/row0/1.laz"], [])
     files = labelled(store.contents(output))
     assert files.pop("row0/1.laz") == b"corrected by hand"
     assert_same_points(files, {name: it for name, it in plain[0].items() if name != "row0/1.laz"})

@@ -1,6 +1,6 @@
 """`tfpointseg doctor`."""
 
-import typer
+from tfpointseg.terminal import echo
 
 
 def doctor() -> None:
@@ -8,4 +8,4 @@ def doctor() -> None:
     from tfpointseg.ops.diagnosis import findings
 
     for topic, fact in findings():
-        typer.echo(f"{topic:<14}{fact}")
+        echo(f"{topic:<14}{fact}")

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 import typer
 
 from tfpointseg.cli import options
+from tfpointseg.terminal import echo
 
 
 def download(
@@ -20,4 +21,4 @@ def download(
     from tfpointseg.datasets import ign_sample
 
     dataset_file = shlex.quote(str(ign_sample.download(output or Path("data") / name, mirror)))
-    typer.echo(f"{ign_sample.CREDIT}\nNext: tfpointseg build --dataset {dataset_file}")
+    echo(f"{ign_sample.CREDIT}\nNext: tfpointseg build --dataset {dataset_file}")

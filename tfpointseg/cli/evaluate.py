@@ -10,7 +10,7 @@ from tfpointseg.cli.groups import option_groups
 from tfpointseg.errors import FileError, UserError
 
 if TYPE_CHECKING:
-    from tfpointseg.inference.survey import InputOptions
+    from tfpointseg.inference.options import InputOptions
     from tfpointseg.inference.window_labeller import WindowLabeller
     from tfpointseg.io import ReadOptions
 
@@ -36,18 +36,16 @@ def evaluate(
     from tfpointseg.inference.evaluation import evaluate_files
     from tfpointseg.inference.input_checks import find_inputs
     from tfpointseg.inference.window_labeller import LocalLabeller
-    from tfpointseg.model_file import load_model
-    from tfpointseg.training.runs import load_run_info
 
-    labeller = LocalLabeller(load_model(run))
+    labeller = LocalLabeller(run)
     if paths:
         scores = evaluate_files(labeller, find_inputs(paths, labeller.spec, reading), inputs)
     elif reading.model_dump(exclude_none=True):
         raise UserError(
             "--units, --columns and --label apply to PATH. The val split is read as it was built."
         )
-    elif info := load_run_info(run):
-        scores = _score_val_split(labeller, info.dataset, inputs)
+    elif labeller.file and labeller.file.status:
+        scores = _score_val_split(labeller, labeller.file.status.dataset, inputs)
     else:
         raise FileError(run, "knows no val split, as only a run folder does. Name the files to score.")
 
@@ -65,18 +63,16 @@ def _score_val_split(
     labeller: "WindowLabeller", stored: dict[str, Any], inputs: "InputOptions"
 ) -> dict[str, Any]:
     from tfpointseg.datasets import Dataset
-    from tfpointseg.inference.evaluation import evaluate_files
+    from tfpointseg.inference.evaluation import evaluate_dataset
 
     if not any("://" in address for address in stored["splits"].get("val", ())):
-        dataset = Dataset.from_dict(stored)
-        return evaluate_files(labeller, dataset.files("val"), inputs, dataset.areas)
+        return evaluate_dataset(labeller, Dataset.from_dict(stored), inputs)
 
     from tfpointseg.pipelines.locating import fetch_val_split
     from tfpointseg.pipelines.mirror import mirrored
 
     with mirrored() as mirror:
-        dataset = fetch_val_split(mirror, stored)
-        scores = evaluate_files(labeller, dataset.files("val"), inputs, dataset.areas)
+        scores = evaluate_dataset(labeller, fetch_val_split(mirror, stored), inputs)
     for scene in scores["scenes"]:
         scene["path"] = mirror.restore(scene["path"])
     return scores

@@ -4,6 +4,7 @@ from typing import Annotated
 import typer
 
 from tfpointseg.cli import options
+from tfpointseg.terminal import echo
 
 
 def export(
@@ -23,4 +24,4 @@ def export(
     from tfpointseg import serving
     from tfpointseg.model_file import load_model
 
-    typer.echo(f"Exported to {serving.export(load_model(run), output, native_ops)}")
+    echo(f"Exported to {serving.export(load_model(run), output, native_ops)}")

@@ -20,6 +20,7 @@ from tfpointseg.cli.predict_beam import predict_beam
 from tfpointseg.cli.train import train
 from tfpointseg.cli.view import view
 from tfpointseg.errors import UserError
+from tfpointseg.terminal import PrintableFormatter, printable
 
 app = typer.Typer(
     help="Give every point of a 3D scan its class.",
@@ -38,7 +39,9 @@ app.command(context_settings=BEAM_SETTINGS)(predict_beam)
 @app.callback()
 def _show_log_messages() -> None:
     logger = logging.getLogger("tfpointseg")
-    logger.handlers = [logging.StreamHandler()]
+    handler = logging.StreamHandler()
+    handler.setFormatter(PrintableFormatter())
+    logger.handlers = [handler]
     logger.setLevel(logging.INFO)
     logger.propagate = False
 
@@ -49,4 +52,4 @@ def main(arguments: list[str] | None = None) -> None:
     try:
         app(arguments, prog_name="tfpointseg")
     except (UserError, OSError) as error:
-        sys.exit(f"error: {error}")
+        sys.exit(printable(f"error: {error}"))

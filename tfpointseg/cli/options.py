@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 if TYPE_CHECKING:
-    from tfpointseg.inference.prediction import OutputOptions
-    from tfpointseg.inference.survey import InputOptions
+    from tfpointseg.inference.options import InputOptions, OutputOptions
     from tfpointseg.io import ReadOptions
 
 # Lets a command hand the options that it does not know to Beam.
@@ -63,7 +62,7 @@ def inputs(
         bool, typer.Option("--any-spacing", help="Accept a point spacing far from the training data's.")
     ] = False,
 ) -> "InputOptions":
-    from tfpointseg.inference.survey import InputOptions
+    from tfpointseg.inference.options import InputOptions
 
     return InputOptions(scenes, tuple(without or ()), any_spacing)
 
@@ -74,7 +73,7 @@ def copies(
         list[int] | None, typer.Option(metavar="CODE", help="Points with this code keep it. Repeatable.")
     ] = None,
 ) -> "OutputOptions":
-    from tfpointseg.inference.prediction import OutputOptions
+    from tfpointseg.inference.options import OutputOptions
 
     return OutputOptions(confidence, tuple(sorted(keep or ())))
 

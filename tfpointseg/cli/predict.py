@@ -9,8 +9,7 @@ from tfpointseg.cli.groups import option_groups
 from tfpointseg.errors import UserError
 
 if TYPE_CHECKING:
-    from tfpointseg.inference.prediction import OutputOptions
-    from tfpointseg.inference.survey import InputOptions
+    from tfpointseg.inference.options import InputOptions, OutputOptions
     from tfpointseg.inference.window_labeller import WindowLabeller
     from tfpointseg.io import ReadOptions
 
@@ -79,6 +78,5 @@ def _open_labeller(
     if connection:
         raise UserError("--model-version, --tls, --ca-file, --timeout and --retries need --server.")
     from tfpointseg.inference.window_labeller import LocalLabeller
-    from tfpointseg.model_file import load_model
 
-    return nullcontext(LocalLabeller(load_model(run)))
+    return nullcontext(LocalLabeller(run))

@@ -7,8 +7,7 @@ from tfpointseg.cli.groups import option_groups
 from tfpointseg.errors import UserError
 
 if TYPE_CHECKING:
-    from tfpointseg.inference.prediction import OutputOptions
-    from tfpointseg.inference.survey import InputOptions
+    from tfpointseg.inference.options import InputOptions, OutputOptions
     from tfpointseg.io import ReadOptions
 
 

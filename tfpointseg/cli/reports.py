@@ -1,15 +1,13 @@
 """What several commands print at their end."""
 
-from typing import TYPE_CHECKING, Any
-
-import typer
+from typing import Any
 
 from tfpointseg.cli.tables import print_table
+from tfpointseg.datasets import DataSpec
 from tfpointseg.errors import UserError
-
-if TYPE_CHECKING:
-    from tfpointseg.datasets import DataSpec
-    from tfpointseg.inference.prediction import PredictionSummary
+from tfpointseg.inference.prediction import EDITED, PredictionSummary
+from tfpointseg.scores import describe_left_out
+from tfpointseg.terminal import echo
 
 
 def print_scores(scores: dict[str, Any]) -> None:
@@ -23,14 +21,14 @@ def print_scores(scores: dict[str, Any]) -> None:
     line = f"mIoU {scores['miou']:.4f}, overall accuracy {scores['overall_accuracy']:.4f}"
     if "voxel_accuracy" in scores:
         line += f", voxel accuracy {scores['voxel_accuracy']:.4f}"
-    typer.echo(f"{line}, on {scores['points']:,} points")
-    if scores.get("points_without_position"):
-        typer.echo(
-            f"{scores['points_without_position']:,} labelled points have no position and are not scored"
-        )
+    echo(f"{line}, on {scores['points']:,} points")
+    if scores["left_out"]:
+        echo(f"{describe_left_out(scores)}:")
+        rows = ([it["reason"], str(it["code"]), f"{it['points']:,}"] for it in scores["left_out"])
+        print_table(["reason", "code", "points"], rows)
 
 
-def report_summary(summary: "PredictionSummary", spec: "DataSpec", output: object) -> None:
+def report_summary(summary: PredictionSummary, spec: DataSpec, output: object) -> None:
     """Prints what was done, and raises if any file failed."""
     names = {code: name for name, codes in spec.classes.items() for code in codes}
     if summary.codes:
@@ -39,17 +37,17 @@ def report_summary(summary: "PredictionSummary", spec: "DataSpec", output: objec
         )
         print_table(["class", "code", "points"], rows)
     if summary.kept:
-        typer.echo(f"Kept the class of {summary.kept:,} points (withheld, noise or --keep)")
+        echo(f"Kept the class of {summary.kept:,} points (withheld, noise or --keep)")
     if summary.changed:
-        typer.echo(f"Changed the code of {summary.changed:,} points that had one of the model's")
+        echo(f"Changed the code of {summary.changed:,} points that had one of the model's")
     for code, count in sorted(summary.replaced.items()):
-        typer.echo(
-            f"Replaced code {code}, which the model lacks, on {count:,} points (--keep {code} keeps it)"
-        )
+        echo(f"Replaced code {code}, which the model lacks, on {count:,} points (--keep {code} keeps it)")
     if summary.unlabelled:
-        typer.echo(f"{summary.unlabelled:,} points could not be labelled and got code {spec.unlabelled_code}")
+        echo(f"{summary.unlabelled:,} points could not be labelled and got code {spec.unlabelled_code}")
+    for path in summary.edited:
+        echo(f"{path} {EDITED}")
     skipped = f"; skipped {len(summary.skipped)} already finished" if summary.skipped else ""
-    typer.echo(f"Wrote {len(summary.written)} file{'s' * (len(summary.written) != 1)} to {output}{skipped}")
+    echo(f"Wrote {len(summary.written)} file{'s' * (len(summary.written) != 1)} to {output}{skipped}")
     if summary.failures:
         failed = "".join(f"\n  {failure.path}" for failure in summary.failures)
         raise UserError(f"These files failed, for the reasons given above:{failed}")

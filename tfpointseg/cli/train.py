@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 import typer
 
 from tfpointseg.cli import options
+from tfpointseg.terminal import echo
 
 
 def train(
@@ -56,4 +57,4 @@ def train(
         start_from=start_from,
     )
     if output.exists():  # Only the chief of a cluster writes.
-        typer.echo(f"Saved the run in {output}")
+        echo(f"Saved the run in {output}")

@@ -5,6 +5,7 @@ import typer
 
 from tfpointseg.cli import options
 from tfpointseg.cli.groups import option_groups
+from tfpointseg.terminal import echo
 
 if TYPE_CHECKING:
     from tfpointseg.io import ReadOptions
@@ -49,4 +50,4 @@ def view(
         hide=hide or None,
         title=title,
     )
-    typer.echo(f"Wrote {output}")
+    echo(f"Wrote {output}")

@@ -1,19 +1,24 @@
-"""Refuses input that a model would label wrongly without any sign of it."""
+"""Refuses input that a model would label wrongly without any sign of it.
+
+Headers are checked first, then the features of the scans that are needed, and last their points.
+"""
 
 import logging
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
-
-import numpy as np
 
 from tfpointseg.datasets import DataSpec, find_files
 from tfpointseg.errors import FileError, UserError
-from tfpointseg.io import Chunk, PointFile, ReadOptions
+from tfpointseg.inference.failures import Failures
+from tfpointseg.inference.options import InputOptions
+from tfpointseg.inference.scan import Scan
+from tfpointseg.inference.scene import Scene
+from tfpointseg.io import PointFile, ReadOptions
 from tfpointseg.io.constant_features import constant_features, unrecorded
 from tfpointseg.io.fields import COLOURS, RETURNS, STANDARD_FEATURES
-from tfpointseg.io.text import TextFile
+from tfpointseg.io.statistics import Statistics
+from tfpointseg.io.units import report_assumed_metres
 
 logger = logging.getLogger(__name__)
 
@@ -30,56 +35,94 @@ def find_inputs(paths: Sequence[Path], spec: DataSpec, reading: ReadOptions | No
     return find_files(paths, spec.model_copy(update={"reading": inherited}), reading)
 
 
-def features_left_out(without: Iterable[str], spec: DataSpec) -> frozenset[str]:
-    """The features that the words of `--without` stand for."""
-    names = frozenset(feature for word in without for feature in _GROUPS.get(word, (word,)))
-    if unknown := sorted(names.difference(spec.features, STANDARD_FEATURES)):
+def as_scans(files: Iterable[PointFile], spec: DataSpec, inputs: InputOptions) -> list[Scan]:
+    without = frozenset(feature for word in inputs.without for feature in _GROUPS.get(word, (word,)))
+    if unknown := sorted(without.difference(spec.features, STANDARD_FEATURES)):
         raise UserError(
             f"--without {unknown[0]} names no feature. The model uses: {', '.join(spec.features) or 'none'}."
         )
-    return names
+    return [Scan(file, spec, without, inputs.any_spacing) for file in files]
 
 
-def check_file(file: PointFile, spec: DataSpec, without: Collection[str]) -> list[str]:
-    """Refuses a file in a doubtful unit, or one that lacks a needed feature or holds it as a constant.
+def sound_scans(scans: Iterable[Scan], failures: Failures) -> list[Scan]:
+    """Those that pass `check_header`."""
+    sound = []
+    for scan in scans:
+        with failures.of(scan.path):
+            check_header(scan)
+            sound.append(scan)
+    report_assumed_metres(scan.file for scan in sound)
+    return sound
 
-    Returns:
-        The optional features that the model must do without in this file.
-    """
+
+def scenes_to_read(scenes: Iterable[Scene], wanted: Collection[Scan], failures: Failures) -> list[Scene]:
+    """Narrows scenes to the wanted scans and their neighbours, as far as they pass `check_features`."""
+    parts, absent = [], []
+    for scene in scenes:
+        needed = {it for scan in scene.scans if scan in wanted for it in (scan, *scene.neighbours(scan))}
+        usable = []
+        for scan in filter(needed.__contains__, scene.scans):
+            with failures.of(scan.path):
+                absent.append(check_features(scan))
+                usable.append(scan)
+        if usable:
+            parts.append(scene.part(usable))
+    report_absent(absent)
+    return parts
+
+
+def check_header(scan: Scan) -> None:
+    """Refuses a damaged file, one in a doubtful unit, and one that lacks a needed feature."""
+    file, spec = scan.file, scan.spec
     if not file.info.units_known and spec.reading.units not in (None, "m"):
         raise FileError(
             file.path, f"names no unit, and the training data was in {spec.reading.units}. Give --units."
         )
-    used = [name for name in spec.features if name not in without] if file.info.points else []
-    missing = file.missing_features(used) if used else []
-    if refused := [name for name in missing if name not in spec.optional_features]:
+    if refused := [name for name in _missing_features(scan) if name not in spec.optional_features]:
         raise FileError(file.path, f"lacks {_remedy(refused)}")
-    constant = constant_features(file, [name for name in used if name not in missing])
+
+
+def check_features(scan: Scan) -> list[str]:
+    """Refuses a scan that holds a needed feature as a constant. It reads until each has varied.
+
+    Returns:
+        The optional features that are of no use in this scan, which it now does without.
+    """
+    spec, missing = scan.spec, _missing_features(scan)
+    constant = constant_features(
+        scan.file, [it for it in spec.features if it not in {*scan.without, *missing}]
+    )
     needed = [name for name in constant if name not in spec.optional_features]
     if refused := unrecorded(needed):
-        raise FileError(file.path, f"holds one value throughout for {_remedy(refused)}")
+        raise FileError(scan.path, f"holds one value throughout for {_remedy(refused)}")
     if needed:
         logger.warning(
             "%s: holds one value throughout for %s. If the scanner recorded none, add --without returns.",
-            file.path,
+            scan.path,
             ", ".join(needed),
         )
-    return absent_features({*missing, *constant}, spec)
-
-
-def absent_features(unusable: set[str], spec: DataSpec) -> list[str]:
-    """The optional features to hide, given the unusable ones. As in training, a group goes as a whole."""
-    hidden = unusable.union(*(group for group in _GROUPS.values() if unusable.intersection(group)))
-    return [name for name in spec.optional_features if name in hidden]
+    unusable = {*missing, *constant}
+    # As in training, a group goes as a whole.
+    unusable.update(*[group for group in _GROUPS.values() if unusable.intersection(group)])
+    absent = [name for name in spec.optional_features if name in unusable]
+    scan.without = scan.without.union(absent)
+    return absent
 
 
 def report_absent(absent: Iterable[Sequence[str]]) -> None:
-    """Sums up what `check_file` returned for each file."""
+    """Sums up what `check_features` returned for each file."""
     for names, count in Counter(", ".join(names) for names in absent if names).items():
         logger.info("%d of the files hold no usable %s: labelling them without.", count, names)
 
 
-def check_spacing(spacing: float | None, spec: DataSpec, source: object) -> None:
+def check_points(scan: Scan, statistics: Statistics) -> None:
+    """The checks that need every point of a scan."""
+    _check_class_column(scan.file, statistics.code_counts, scan.spec)
+    if not scan.any_spacing:
+        _check_spacing(statistics.spacing, scan.spec, scan.path)
+
+
+def _check_spacing(spacing: float | None, spec: DataSpec, source: object) -> None:
     if spacing is None or spec.spacing is None:
         return
     finest, coarsest = spec.spacing
@@ -94,9 +137,9 @@ def check_spacing(spacing: float | None, spec: DataSpec, source: object) -> None
     )
 
 
-def check_class_column(file: PointFile, codes: Collection[int], spec: DataSpec) -> None:
+def _check_class_column(file: PointFile, codes: Collection[int], spec: DataSpec) -> None:
     """Headerless text is read by the training data's columns, which may not be this file's."""
-    inherited = isinstance(file, TextFile) and spec.reading.columns and not file.has_header
+    inherited = spec.reading.columns and file.unnamed_columns(confidence=False)
     unknown = set(codes) - spec.class_codes - set(spec.ignore)
     if inherited and file.options.columns == spec.reading.columns and len(unknown) > _MOST_UNKNOWN_CODES:
         raise FileError(
@@ -106,15 +149,9 @@ def check_class_column(file: PointFile, codes: Collection[int], spec: DataSpec) 
         )
 
 
-def model_chunks(file: PointFile, spec: DataSpec, without: Collection[str]) -> Iterator[Chunk]:
-    """A file's chunks with the model's features, NaN standing for those it does `without`."""
-    columns = [column for column, name in enumerate(spec.features) if name not in without]
-    for chunk in file.chunks([spec.features[column] for column in columns]) if file.info.points else ():
-        if len(columns) < len(spec.features):
-            features = np.full((len(chunk), len(spec.features)), np.nan, np.float32)
-            features[:, columns] = chunk.features
-            chunk = replace(chunk, features=features)
-        yield chunk
+def _missing_features(scan: Scan) -> list[str]:
+    used = [name for name in scan.spec.features if name not in scan.without]
+    return scan.file.missing_features(used) if used and scan.file.info.points else []
 
 
 def _remedy(features: list[str]) -> str:

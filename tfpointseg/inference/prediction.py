@@ -7,30 +7,21 @@ from pathlib import Path
 
 import numpy as np
 
-from tfpointseg import __version__
 from tfpointseg.datasets import DataSpec
 from tfpointseg.datasets.schema import UNLABELLED
-from tfpointseg.errors import FileError
-from tfpointseg.inference import outputs
-from tfpointseg.inference.input_checks import find_inputs
-from tfpointseg.inference.scene import Prediction
-from tfpointseg.inference.survey import InputOptions, Survey
+from tfpointseg.inference.codes import count_codes, written_codes
+from tfpointseg.inference.failures import Failures
+from tfpointseg.inference.input_checks import scenes_to_read, sound_scans
+from tfpointseg.inference.labelling import Prediction, label_scenes
+from tfpointseg.inference.options import InputOptions, OutputOptions
+from tfpointseg.inference.outputs import Copy, Plan
+from tfpointseg.inference.scan import CHUNK_POINTS, Scan
+from tfpointseg.inference.scene import group_scans
 from tfpointseg.inference.window_labeller import WindowLabeller
-from tfpointseg.io import Labels, PointFile, ReadOptions
-from tfpointseg.receipts import Receipt
+from tfpointseg.io import Labels, ReadOptions
+from tfpointseg.receipts import EditedError
 
-
-@dataclass(frozen=True)
-class OutputOptions:
-    """What labelled copies hold.
-
-    Attributes:
-        confidence: Whether to add a field with the model's confidence.
-        keep: Codes that points keep if they already have them.
-    """
-
-    confidence: bool = False
-    keep: tuple[int, ...] = ()
+EDITED = "has changed since it was labelled, and is kept. --overwrite replaces it."
 
 
 @dataclass
@@ -38,6 +29,8 @@ class PredictionSummary:
     """Point counts are over the files written in this run.
 
     Attributes:
+        skipped: Outputs that an earlier run finished.
+        edited: Outputs that were kept because someone has changed them.
         codes: Points by the code written.
         kept: Points that kept their code, being withheld, noise or in `OutputOptions.keep`.
         replaced: By their old code, points that had a code outside the model's classes and lost it.
@@ -47,7 +40,8 @@ class PredictionSummary:
 
     written: list[Path] = field(default_factory=list)
     skipped: list[Path] = field(default_factory=list)
-    failures: list[FileError] = field(default_factory=list)
+    edited: list[str] = field(default_factory=list)
+    failures: Failures = field(default_factory=Failures)
     codes: Counter[int] = field(default_factory=Counter)
     replaced: Counter[int] = field(default_factory=Counter)
     kept: int = 0
@@ -56,7 +50,7 @@ class PredictionSummary:
 
     def add(self, other: "PredictionSummary") -> None:
         for name, value in vars(other).items():
-            setattr(self, name, getattr(self, name) + value)
+            vars(self)[name] += value
 
 
 def predict_files(
@@ -73,72 +67,63 @@ def predict_files(
 
     A faulty file is listed in the summary's `failures` and stops no other.
     """
-    spec = labeller.spec
-    files = outputs.without_earlier_outputs(find_inputs(paths, spec, reading), paths, output)
-    targets = outputs.plan_outputs(files, paths, output)
-    survey = Survey(labeller, files, inputs)
-    summary = PredictionSummary()
-    settings = (__version__, labeller.fingerprint, reading, inputs, options)
-    pending: dict[PointFile, str] = {}
-
-    def plan(file: PointFile) -> None:
-        made_from = outputs.fingerprint(settings, survey.lenders(file))
-        receipt = Receipt(output, targets[file])
-        if not overwrite:
-            if receipt.is_current(made_from):
-                summary.skipped.append(targets[file])
-                return
-            receipt.check_replaceable()
-        file.check_codes([*spec.output_codes.tolist(), spec.unlabelled_code])
-        pending[file] = made_from
-
-    def write(file: PointFile, predictions: Iterator[Prediction]) -> None:
-        counts = PredictionSummary(written=[targets[file]])
-        with Receipt(output, targets[file]).writing(pending[file], file.unnamed_columns(options.confidence)):
-            labels = final_labels(file, predictions, spec, options.keep, counts)
-            file.write_labelled(targets[file], labels, confidence=options.confidence)
-        summary.add(counts)
-
-    for file in survey.files:
-        survey.attempt(file, plan)
-    survey.label(pending, write)
-    summary.failures = survey.failures
+    plan, failures = Plan(labeller, paths, output, reading, inputs, options, overwrite), Failures()
+    scans = [] if plan.is_finished() else sound_scans(plan.scans, failures)
+    scenes = group_scans(scans, labeller, inputs.scenes)
+    copies = {}
+    for scan, copy in plan.due_copies(scenes).items():
+        with failures.of(scan.path):
+            check_codes(scan)
+            copies[scan] = copy
+    failures.report(plan.refused)
+    summary = PredictionSummary(skipped=plan.skipped, edited=list(map(str, plan.edited)), failures=failures)
+    with label_scenes(labeller, scenes_to_read(scenes, copies, failures), copies) as labelled:
+        for scan, predictions in labelled:
+            with failures.of(scan.path):
+                summary.add(write_copy(copies[scan], predictions, options, overwrite))
     return summary
 
 
-def written_codes(classes: np.ndarray, spec: DataSpec) -> np.ndarray:
-    """The user's codes for class indices. `UNLABELLED` indexes the last entry."""
-    return np.append(spec.output_codes, spec.unlabelled_code)[classes]
+def check_codes(scan: Scan) -> None:
+    """Refuses a scan whose copy cannot hold the model's codes."""
+    scan.file.check_codes([*scan.spec.output_codes.tolist(), scan.spec.unlabelled_code])
+
+
+def write_copy(
+    copy: Copy, predictions: Iterator[Prediction], options: OutputOptions, overwrite: bool
+) -> PredictionSummary:
+    """Writes one output with its receipt, unless what it is made from has changed meanwhile."""
+    scan, summary = copy.scan, PredictionSummary(written=[copy.receipt.target])
+    labels = final_labels(predictions, scan.spec, options.keep, summary)
+    columns = scan.file.unnamed_columns(options.confidence)
+    try:
+        with (
+            copy.receipt.writing(copy.fingerprints, columns, overwrite) as draft,
+            scan.unchanged(copy.neighbours),
+        ):
+            scan.file.write_labelled(draft, labels, CHUNK_POINTS, options.confidence)
+    except EditedError:
+        return PredictionSummary(edited=[str(copy.receipt.target)])
+    return summary
 
 
 def final_labels(
-    file: PointFile,
-    predictions: Iterator[Prediction],
-    spec: DataSpec,
-    keep: Sequence[int],
-    summary: PredictionSummary,
+    predictions: Iterator[Prediction], spec: DataSpec, keep: Sequence[int], summary: PredictionSummary
 ) -> Iterator[Labels]:
     """Turns predictions into codes, leaves kept points as they were, and counts what happened."""
     known = spec.class_codes
-    kept_codes = sorted({*keep, *(file.always_kept_codes - known)})
-    for prediction in predictions:
-        codes, confidence = written_codes(prediction.classes, spec), prediction.confidence
-        unlabelled = prediction.classes == UNLABELLED
-        if (old := prediction.old_codes) is not None:
-            kept = np.isin(old, kept_codes) | prediction.withheld
+    for classes, confidence, hidden, old in predictions:
+        codes, unlabelled = written_codes(classes, spec), classes == UNLABELLED
+        if old is not None:
+            kept = hidden.astype(bool) | (np.isin(old, keep) if keep else False)
             codes, confidence = np.where(kept, old, codes), np.where(kept, np.float32(0), confidence)
             unlabelled &= ~kept
             summary.kept += int(np.count_nonzero(kept))
-            for code, count in _count(old[old != codes]).items():
+            for code, count in count_codes(old.compress(old != codes)).items():
                 if code in known:
                     summary.changed += count
                 elif code != spec.unlabelled_code:
                     summary.replaced[code] += count
         summary.unlabelled += int(np.count_nonzero(unlabelled))
-        summary.codes += _count(codes)
-        yield Labels(codes, confidence)
-
-
-def _count(codes: np.ndarray) -> Counter[int]:
-    values, counts = np.unique(codes, return_counts=True)
-    return Counter(dict(zip(values.tolist(), counts.tolist(), strict=True)))
+        summary.codes += count_codes(codes)
+        yield Labels(codes.astype(np.int64), confidence)

@@ -1,13 +1,15 @@
 """Writes predictions in the form that a benchmark's server scores."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from tfpointseg.datasets import check_submission, write_submission
+from tfpointseg.inference.input_checks import as_scans, scenes_to_read, sound_scans
+from tfpointseg.inference.labelling import label_scenes
+from tfpointseg.inference.options import InputOptions
 from tfpointseg.inference.outputs import check_targets
 from tfpointseg.inference.prediction import PredictionSummary, final_labels
-from tfpointseg.inference.scene import Prediction
-from tfpointseg.inference.survey import InputOptions, Survey
+from tfpointseg.inference.scene import group_scans
 from tfpointseg.inference.window_labeller import WindowLabeller
 from tfpointseg.io import PointFile
 
@@ -16,17 +18,18 @@ def submit_files(
     labeller: WindowLabeller, files: Sequence[PointFile], output: Path, inputs: InputOptions
 ) -> PredictionSummary:
     spec, summary = labeller.spec, PredictionSummary()
-    submission = check_submission(spec)
-
-    def write(file: PointFile, predictions: Iterator[Prediction]) -> None:
-        labels = final_labels(file, predictions, spec, (), summary)
-        summary.written.append(write_submission(spec, file, labels, output))
-
-    survey = Survey(labeller, files, inputs)
-    targets: dict[PointFile, Path] = {}
-    for file in survey.files:
-        survey.attempt(file, lambda file: targets.setdefault(file, output / submission.name(file)))
-    check_targets(files, targets)
-    survey.label(targets, write)
-    summary.failures = survey.failures
+    submission, failures = check_submission(spec), summary.failures
+    scans, targets = sound_scans(as_scans(files, spec, inputs), failures), {}
+    for scan in scans:
+        with failures.of(scan.path):
+            targets[scan] = output / submission.name(scan.file)
+    check_targets(files, {scan.file: target for scan, target in targets.items()})
+    scenes = scenes_to_read(group_scans(scans, labeller, inputs.scenes), targets, failures)
+    with label_scenes(labeller, scenes, targets) as labelled:
+        for scan, predictions in labelled:
+            with failures.of(scan.path):
+                counts = PredictionSummary(written=[targets[scan]])
+                with scan.unchanged():
+                    write_submission(spec, scan.file, final_labels(predictions, spec, (), counts), output)
+                summary.add(counts)
     return summary

@@ -1,16 +1,19 @@
 """Labels one window of raw points."""
 
 import hashlib
-from functools import cached_property
-from typing import Protocol
+import os
+import threading
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
-import tensorflow as tf
 
 from tfpointseg.datasets import DataSpec
-from tfpointseg.inference.window_graph import label_window, window_signature
-from tfpointseg.models import SegmentationModel
+from tfpointseg.model_file import ModelFile
 from tfpointseg.tiling import Window
+
+if TYPE_CHECKING:
+    from tfpointseg.models import SegmentationModel
 
 
 class WindowLabeller(Protocol):
@@ -23,30 +26,72 @@ class WindowLabeller(Protocol):
     def fingerprint(self) -> str:
         """Changes whenever the answers might."""
 
+    def start(self) -> None:
+        """Does the slow part of the first call, so that files can be read meanwhile."""
+
     def __call__(self, xyz: np.ndarray, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each point's class index and confidence."""
 
 
 class LocalLabeller:
-    """A `WindowLabeller` that runs a Keras model in this process."""
+    """A `WindowLabeller` that runs in this process. It loads a saved model when that is first needed.
 
-    def __init__(self, model: SegmentationModel) -> None:
-        self.model = model
-        self.spec = model.spec
-        self.window = model.window
-        self._graph = tf.function(
-            lambda xyz, features: label_window(model, xyz, features),
-            input_signature=window_signature(model.spec),
-            autograph=False,
-        )
+    Attributes:
+        file: Where the model came from, unless it was given as an object.
+    """
 
-    @cached_property
+    def __init__(self, model: "SegmentationModel | str | os.PathLike[str]") -> None:
+        self.file: ModelFile | None = None
+        self._model: SegmentationModel | None = None
+        if isinstance(model, str | os.PathLike):
+            self.file = ModelFile(model)
+            self.spec, self.window = self.file.spec_and_window
+        else:
+            self._model, self.spec, self.window = model, model.spec, model.window
+        self._as_loaded: str | None = None
+        self._graph: Callable[..., Any] | None = None
+        self._lock = threading.RLock()
+
+    @property
+    def model(self) -> "SegmentationModel":
+        with self._lock:
+            if self._model is None:
+                assert self.file
+                self._model = self.file.load()
+                self._as_loaded = _weights_digest(self._model)
+            return self._model
+
+    @property
     def fingerprint(self) -> str:
-        digest = hashlib.sha256(self.model.to_json().encode())
-        for weight in self.model.weights:
-            digest.update(weight.numpy().tobytes())
-        return digest.hexdigest()
+        """That of the file, until the model is trained further."""
+        weights = None if self._model is None else _weights_digest(self._model)
+        if self.file and weights == self._as_loaded:
+            return self.file.fingerprint
+        return hashlib.sha256(f"{self.model.to_json()}{weights}".encode()).hexdigest()
+
+    def start(self) -> None:
+        with self._lock:
+            if self._graph is None:
+                import tensorflow as tf
+
+                from tfpointseg.inference.window_graph import label_window, window_signature
+
+                model = self.model
+                graph = tf.function(
+                    lambda xyz, features: label_window(model, xyz, features),
+                    input_signature=window_signature(self.spec),
+                    autograph=False,
+                )
+                # The first run optimises the graph, which windows that start together would each do.
+                graph(np.zeros((1, 3)), np.zeros((1, len(self.spec.features)), np.float32))
+                self._graph = graph
 
     def __call__(self, xyz: np.ndarray, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        self.start()
+        assert self._graph
         classes, confidence = self._graph(xyz, features)
         return classes.numpy(), confidence.numpy()
+
+
+def _weights_digest(model: "SegmentationModel") -> str:
+    return hashlib.sha256(b"".join(weight.numpy().tobytes() for weight in model.weights)).hexdigest()

@@ -1,20 +1,24 @@
-"""A worker's part of bulk prediction: one file, with the neighbours that lend it a margin."""
+"""A worker's part of bulk prediction: one file, with its neighbours as context."""
 
 import threading
 from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from tfpointseg.errors import FileError
-from tfpointseg.inference.prediction import OutputOptions, PredictionSummary, final_labels
-from tfpointseg.inference.scene import Prediction
-from tfpointseg.inference.survey import InputOptions, Survey
+from apache_beam.io.filesystems import FileSystems
+
+from tfpointseg.errors import blaming
+from tfpointseg.inference.labelling import label_scenes
+from tfpointseg.inference.options import InputOptions, OutputOptions
+from tfpointseg.inference.outputs import Copy
+from tfpointseg.inference.prediction import PredictionSummary, write_copy
+from tfpointseg.inference.scan import Scan
+from tfpointseg.inference.scene import Scene
 from tfpointseg.inference.window_labeller import LocalLabeller
-from tfpointseg.io import PointFile
-from tfpointseg.model_file import MODEL_NAME, load_model
+from tfpointseg.model_file import MODEL_NAME
+from tfpointseg.pipelines import storage
 from tfpointseg.pipelines.job import Job
 from tfpointseg.pipelines.mirror import Mirror, PackedFile, mirrored
 from tfpointseg.receipts import Receipt
@@ -23,10 +27,29 @@ _loading = threading.Lock()
 
 
 class Task(NamedTuple):
-    file: PackedFile
-    neighbours: list[PackedFile]
+    """A `Copy` on its way to a worker.
+
+    Attributes:
+        scans: The file and then its neighbours, each with the features that the model does without.
+    """
+
+    scans: list[tuple[PackedFile, frozenset[str]]]
     target: str
-    made_from: str
+    fingerprints: tuple[str, str]
+
+    @classmethod
+    def of(cls, copy: Copy, mirror: Mirror) -> "Task":
+        scans = [(mirror.pack(scan.file), scan.without) for scan in (copy.scan, *copy.neighbours)]
+        return cls(scans, mirror.restore(copy.receipt.target), copy.fingerprints)
+
+    def summary(self, result: dict[str, Any]) -> PredictionSummary:
+        """Of what `Worker.label` returned."""
+        if not result:
+            return PredictionSummary(edited=[self.target])
+        counts: dict[str, Any] = {
+            name: Counter(dict(it)) if isinstance(it, list) else it for name, it in result.items()
+        }
+        return PredictionSummary(written=[Path(self.target)], **counts)
 
 
 @dataclass(frozen=True)
@@ -35,54 +58,49 @@ class Worker:
     output: str
     inputs: InputOptions
     options: OutputOptions
+    overwrite: bool
 
     def label(self, mirror: Mirror, _: int, task: Task) -> dict[str, Any]:
-        """Writes the task's target, and returns counts for `summarise`."""
+        """Writes the task's target and returns its counts as JSON; none if it has been edited meanwhile."""
         with _loading:
             labeller = _load_labeller(self.job.path(MODEL_NAME))
-        spec, file, target = labeller.spec, mirror.unpack(task.file), mirror.path(task.target)
-        file.check_codes([*spec.output_codes.tolist(), spec.unlabelled_code])
-        receipt, counts = Receipt(mirror.path(self.output), target), PredictionSummary()
+        spec, receipt = labeller.spec, Receipt(mirror.path(self.output), mirror.path(task.target))
+        scans = [
+            Scan(mirror.unpack(file), spec, without, self.inputs.any_spacing) for file, without in task.scans
+        ]
+        copy = Copy(scans[0], scans[1:], receipt, task.fingerprints)
+        scene = Scene(scans, labeller.window.grid(spec.voxel_size))
+        if remote := storage.is_remote(self.output):
+            self._fetch_receipt(mirror, receipt)
+        with (
+            blaming(copy.scan.path),
+            label_scenes(labeller, [scene], [copy.scan], show_progress=False) as labelled,
+        ):
+            summary = write_copy(copy, next(labelled)[1], self.options, self.overwrite)
+        if remote:
+            self._send(mirror, copy)
+        counts = {
+            name: it for name, it in vars(summary).items() if summary.written and not isinstance(it, list)
+        }
+        return {name: list(it.items()) if isinstance(it, Counter) else it for name, it in counts.items()}
 
-        def write(file: PointFile, predictions: Iterator[Prediction]) -> None:
-            with receipt.writing(task.made_from, file.unnamed_columns(self.options.confidence)):
-                mirror.send(receipt.path, self.job.folder)
-                labels = final_labels(file, predictions, spec, self.options.keep, counts)
-                file.write_labelled(target, labels, confidence=self.options.confidence)
-                mirror.send(target, self.job.folder)
-            mirror.send(receipt.path, self.job.folder)
+    @staticmethod
+    def _fetch_receipt(mirror: Mirror, receipt: Receipt) -> None:
+        if FileSystems.exists(address := mirror.restore(receipt.path)):
+            mirror.fetch(address)
 
-        # The launcher has decided that these files belong together.
-        files = [file, *map(mirror.unpack, task.neighbours)]
-        survey = Survey(labeller, files, replace(self.inputs, scenes="survey"))
-        survey.label([file], write)
-        # A neighbour's fault is reported by its own task.
-        others = {member for other in files[1:] for member in (other.path, *other.members)}
-        for failure in survey.failures:
-            if failure.path not in others:
-                raise failure
-        return _encode(counts)
+    def _send(self, mirror: Mirror, copy: Copy) -> None:
+        """In the order of a local write. The output's time in the bucket is known only afterwards."""
+        receipt = copy.receipt
+        inputs = {member for scan in (copy.scan, *copy.neighbours) for member in scan.file.members}
+        beside = {path for path in receipt.target.parent.iterdir() if path.is_file()}
+        for path in (receipt.path, *(beside - inputs - {receipt.target}), receipt.target):
+            mirror.send(path, self.job.folder)
+        receipt.renew(copy.fingerprints)
+        mirror.send(receipt.path, self.job.folder)
 
 
 @lru_cache(maxsize=1)
 def _load_labeller(address: str) -> LocalLabeller:
     with mirrored() as mirror:
-        return LocalLabeller(load_model(mirror.fetch(address)))
-
-
-def _encode(counts: PredictionSummary) -> dict[str, Any]:
-    fields = vars(counts).items()
-    return {
-        name: list(it.items()) if isinstance(it, Counter) else it
-        for name, it in fields
-        if not isinstance(it, list)
-    }
-
-
-def summarise(task: Task, result: dict[str, Any] | FileError) -> PredictionSummary:
-    if isinstance(result, FileError):
-        return PredictionSummary(failures=[result])
-    fields: dict[str, Any] = {
-        name: Counter(dict(it)) if isinstance(it, list) else it for name, it in result.items()
-    }
-    return PredictionSummary(written=[Path(task.target)], **fields)
+        return LocalLabeller(mirror.fetch(address))

@@ -85,6 +85,9 @@ class RemoteLabeller:
         self.window = description.window
         self.fingerprint = description.fingerprint
 
+    def start(self) -> None:
+        """The server has done that."""
+
     def __call__(self, xyz: np.ndarray, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         # No output filter: another set of outputs would make the server redo its warm-up.
         outputs = self._predict(label_request(xyz, features)).outputs

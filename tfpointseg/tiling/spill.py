@@ -1,62 +1,74 @@
-import itertools
+"""Arrays that wait their turn: in memory up to a budget, then on disk."""
+
+import errno
+import os
 import tempfile
-from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterator
-from pathlib import Path
-from typing import Generic, TypeVar
+import threading
+import weakref
 
 import numpy as np
 
-Key = TypeVar("Key", bound=Hashable)
+from tfpointseg.errors import needing_temporary_room
 
-PIECE_ROWS = 500_000
+_FILE_BYTES = 256 * 2**20
 
 
-class Spill(Generic[Key]):
-    """Rows grouped by key: in memory up to a budget, then in temporary files (under `TMPDIR`).
+class _File:
+    """A temporary file without a name, so that not even a killed process leaves it behind."""
 
-    Different keys may be read from several threads while nothing is appended or dropped.
-    """
+    def __init__(self) -> None:
+        self.stream = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+        weakref.finalize(self, self.stream.close)
 
-    def __init__(self, dtype: np.dtype, budget_bytes: int = 128 * 2**20) -> None:
-        self.dtype = dtype
-        self.budget_bytes = budget_bytes
-        self.counts: Counter[Key] = Counter()
-        self._held: defaultdict[Key, list[np.ndarray]] = defaultdict(list)
-        self._held_bytes = 0
-        self._folder = tempfile.TemporaryDirectory(prefix="tfpointseg-")
-        self._files: dict[Key, Path] = {}
-        self._file_numbers = itertools.count()
 
-    def append(self, key: Key, rows: np.ndarray) -> None:
-        self.counts[key] += len(rows)
-        self._held[key].append(rows)
-        self._held_bytes += rows.nbytes
-        if self._held_bytes > self.budget_bytes:
-            self._flush()
+class Spilled:
+    """An array in a `Spill`. Its room is freed once nothing refers to it, or to the others in its file."""
 
-    def pieces(self, key: Key) -> Iterator[np.ndarray]:
-        """The key's rows in the order appended, in pieces of bounded size."""
-        if key in self._files:
-            with self._files[key].open("rb") as file:
-                while len(piece := np.fromfile(file, self.dtype, PIECE_ROWS)):
-                    yield piece
-        yield from self._held.get(key, ())
+    __slots__ = ("__weakref__", "_dtype", "_length", "_place")
 
-    def drop(self, key: Key) -> None:
-        del self.counts[key]
-        self._held_bytes -= sum(rows.nbytes for rows in self._held.pop(key, ()))
-        if key in self._files:
-            self._files.pop(key).unlink()
+    def __init__(self, rows: np.ndarray, place: tuple[_File, int] | None = None) -> None:
+        self._dtype, self._length = rows.dtype, len(rows)
+        self._place = rows if place is None else place
 
-    def close(self) -> None:
-        self._folder.cleanup()
+    def __len__(self) -> int:
+        return self._length
 
-    def _flush(self) -> None:
-        for key, pieces in self._held.items():
-            if key not in self._files:
-                self._files[key] = Path(self._folder.name, str(next(self._file_numbers)))
-            with self._files[key].open("ab") as file:
-                file.writelines(rows.view(np.uint8).data for rows in pieces)
-        self._held.clear()
-        self._held_bytes = 0
+    def read(self) -> np.ndarray:
+        """The array, which must not be changed."""
+        if isinstance(self._place, np.ndarray):
+            return self._place
+        file, start = self._place
+        rows = np.empty(self._length, self._dtype)
+        with needing_temporary_room():
+            if os.preadv(file.stream.fileno(), [rows.view(np.uint8).data], start) < rows.nbytes:
+                raise OSError(errno.EIO, "a file is cut short")
+        return rows
+
+
+class Spill:
+    """Holds one-dimensional arrays, using `TMPDIR` for those over the budget. Threads may share it."""
+
+    def __init__(self, budget_bytes: int) -> None:
+        self._room = budget_bytes
+        # Reentrant, since the garbage collector may free an array at any moment.
+        self._lock = threading.RLock()
+        self._file: _File | None = None
+
+    def put(self, rows: np.ndarray) -> Spilled:
+        with self._lock, needing_temporary_room():
+            if rows.nbytes <= self._room:
+                self._make_room(-rows.nbytes)
+                held = Spilled(rows if rows.base is None else rows.copy())  # A view pins all of its base.
+                weakref.finalize(held, self._make_room, rows.nbytes)
+                return held
+            if self._file is None or self._file.stream.tell() > _FILE_BYTES:
+                self._file = _File()
+            file, start = self._file, self._file.stream.tell()
+            data = np.ascontiguousarray(rows).view(np.uint8)
+            while len(data):
+                data = data[file.stream.write(data.data) :]
+            return Spilled(rows, (file, start))
+
+    def _make_room(self, size: int) -> None:
+        with self._lock:
+            self._room += size

@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 
 from tfpointseg.atomic import atomic_path
+from tfpointseg.scores import describe_left_out
+from tfpointseg.terminal import printable
 from tfpointseg.viz.colouring import class_colours
 from tfpointseg.viz.document import asset, html_document
 
@@ -28,6 +30,7 @@ def write_report(report: Mapping[str, Any], path: Path | str) -> None:
 <h2>Classes</h2>
 <p>The mIoU is the mean over the classes that occur in the truth.</p>
 {_class_table(report, confusion)}
+{_left_out(report)}
 <h2>Confusion</h2>
 <p>A row is a true class: the percentage of its points that got each prediction.
 Point at a cell for the count.</p>
@@ -68,6 +71,14 @@ def _class_table(report: Mapping[str, Any], confusion: np.ndarray) -> str:
     return _table("classes", ["class", "IoU", "", "precision", "recall", "points"], rows)
 
 
+def _left_out(report: Mapping[str, Any]) -> str:
+    if not report.get("left_out"):
+        return ""
+    rows = ((it["reason"], _cells(f"{it['code']:d}", f"{it['points']:,}")) for it in report["left_out"])
+    table = _table("left-out", ["reason", "code", "points"], rows)
+    return f"<h2>Left out</h2>\n<p>{describe_left_out(report)}.</p>\n{table}"
+
+
 def _confusion_table(names: Sequence[str], confusion: np.ndarray) -> str:
     def cell(truth: int, predicted: int) -> str:
         count = confusion[truth, predicted]
@@ -87,7 +98,10 @@ def _scene_table(scenes: Sequence[Mapping[str, Any]]) -> str:
         (it for it in scenes if it["points"] and it["miou"] is not None), key=lambda it: it["miou"]
     )
     rows = (
-        (str(it["path"]), _cells(_score(it["miou"]), _score(it["overall_accuracy"]), f"{it['points']:,}"))
+        (
+            printable(str(it["path"])),
+            _cells(_score(it["miou"]), _score(it["overall_accuracy"]), f"{it['points']:,}"),
+        )
         for it in scored[:_WORST_SCENES]
     )
     return _table("scenes", ["scene", "mIoU", "accuracy", "points"], rows)

@@ -1,0 +1,261 @@
+"""Labels scenes of any size, in bounded memory and on every core.
+
+One thread reads scan after scan, and a pool cuts the chunks into tiles. A tile that no unread scan reaches
+goes to a second pool, which labels it. The calling thread starts the model meanwhile, and then takes the
+answers chunk by chunk. Points and answers wait in spills.
+"""
+
+import importlib
+import threading
+from collections import defaultdict, deque
+from collections.abc import Callable, Collection, Iterator, Sequence
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from queue import SimpleQueue
+from typing import NamedTuple
+
+import numpy as np
+
+from tfpointseg.cores import usable_cores
+from tfpointseg.datasets.schema import UNLABELLED
+from tfpointseg.errors import FileError, blaming
+from tfpointseg.inference.codes import narrowed
+from tfpointseg.inference.input_checks import check_points
+from tfpointseg.inference.scan import Scan
+from tfpointseg.inference.scene import Scene
+from tfpointseg.inference.window_labeller import WindowLabeller
+from tfpointseg.io import Chunk
+from tfpointseg.io.statistics import Statistics
+from tfpointseg.progress import progress_bar
+from tfpointseg.tiling import Tile, point_dtype, tile_chunk
+from tfpointseg.tiling.spill import Spill, Spilled
+
+_ANSWER = np.dtype([("row", np.uint32), ("confidence", np.float32), ("class", np.int16)])
+_POINT_BYTES = 128 * 2**20
+_ANSWER_BYTES = 48 * 2**20
+# Each takes memory. Further cores serve the ops inside the windows, and the decoder.
+_MOST_WINDOWS = 8
+_MOST_TILERS = 4
+# How far reading may run ahead of writing: enough to fill the time that TensorFlow takes to start.
+_POINTS_AHEAD = 16_000_000
+
+
+class Prediction(NamedTuple):
+    """The answers for the rows of a chunk.
+
+    Attributes:
+        classes: Class indices, or `UNLABELLED`.
+        hidden: Each row's `Hidden`.
+        old_codes: What the file held.
+    """
+
+    classes: np.ndarray
+    confidence: np.ndarray
+    hidden: np.ndarray
+    old_codes: np.ndarray | None
+
+
+Labelled = Iterator[tuple[Scan, Iterator[Prediction]]]
+
+
+@contextmanager
+def label_scenes(
+    labeller: WindowLabeller, scenes: Sequence[Scene], wanted: Collection[Scan], show_progress: bool = True
+) -> Iterator[Labelled]:
+    """Gives each wanted scan with its predictions, which raise `FileError` if the scan is at fault."""
+    sizes = [scan.file.info.points for scene in scenes for scan in scene.scans if scan in wanted]
+    if not sizes:
+        yield iter(())
+        return
+    # `Statistics` needs it, and two threads must not import it at once.
+    importlib.import_module("scipy.spatial")
+    with progress_bar("Labelling", sum(sizes), shown=show_progress) as update:
+        sweep = _Sweep(labeller, wanted, max(_POINTS_AHEAD // max(*sizes, 1), 2), update)
+        reader = threading.Thread(target=sweep.read, args=(scenes,))
+        reader.start()
+        try:
+            labeller.start()
+            sweep.model_started.set()
+            yield sweep.results()
+        finally:
+            sweep.stop()
+            reader.join()
+
+
+@dataclass(eq=False)
+class _Window:
+    """A tile's points, and then its answers by the number of their chunk."""
+
+    tile: Tile
+    due: int
+    pieces: list[Spilled] = field(default_factory=list)
+    wanted_points: int = 0
+    wanted_chunks: set[int] = field(default_factory=set)
+    answers: Future[dict[int, list[Spilled]]] = field(init=False)
+
+
+@dataclass
+class _TiledChunk:
+    """What is kept of a chunk. Holding on to the file's own codes spares decoding it once more."""
+
+    number: int
+    hidden: Spilled
+    codes: Spilled | None
+    pieces: list[tuple[Tile, Spilled, int]]
+    windows: list[_Window] = field(default_factory=list)
+
+
+_Outcome = deque[_TiledChunk] | FileError
+
+
+class _Sweep:
+    """One pass over some scenes. `read` runs on a thread of its own, and `results` on the caller's."""
+
+    def __init__(
+        self,
+        labeller: WindowLabeller,
+        wanted: Collection[Scan],
+        scans_ahead: int,
+        update: Callable[..., None],
+    ) -> None:
+        self.model_started = threading.Event()
+        self._labeller = labeller
+        self._wanted = wanted
+        self._update = update
+        self._grid = labeller.window.grid(labeller.spec.voxel_size)
+        self._dtype = point_dtype(len(labeller.spec.features), chunk=np.uint32, row=np.uint32)
+        self._points, self._answers = Spill(_POINT_BYTES), Spill(_ANSWER_BYTES)
+        self._tiler_count = min(usable_cores(), _MOST_TILERS)
+        self._tilers = ThreadPoolExecutor(self._tiler_count)
+        self._labellers = ThreadPoolExecutor(min(usable_cores(), _MOST_WINDOWS))
+        self._ready: SimpleQueue[tuple[Scan, _Outcome] | BaseException | None] = SimpleQueue()
+        self._lead = threading.Semaphore(scans_ahead)
+        self._chunks_read = 0
+        self._stopped = False
+
+    def read(self, scenes: Sequence[Scene]) -> None:
+        try:
+            for scene in scenes:
+                for ready in self._read_scene(scene):
+                    self._ready.put(ready)
+                    self._lead.acquire()
+                    self._check_running()
+            self._ready.put(None)
+        except BaseException as error:
+            self._ready.put(error)
+
+    def results(self) -> Labelled:
+        while ready := self._ready.get():
+            if isinstance(ready, BaseException):
+                raise ready
+            yield ready[0], _predictions(ready[1])
+            self._lead.release()
+
+    def stop(self) -> None:
+        self._stopped = True
+        self.model_started.set()
+        self._lead.release()
+        for pool in (self._tilers, self._labellers):
+            pool.shutdown(cancel_futures=True)
+
+    def _check_running(self) -> None:
+        if self._stopped:
+            raise CancelledError
+
+    def _read_scene(self, scene: Scene) -> Iterator[tuple[Scan, _Outcome]]:
+        """Yields each wanted scan once all of its tiles are with the labellers."""
+        windows: dict[Tile, _Window] = {}
+        waiting: defaultdict[int, list[tuple[Scan, _Outcome]]] = defaultdict(list)
+        for step, scan in enumerate(scene.scans):
+            chunks, fault = self._read_scan(scan)
+            wanted, due = scan in self._wanted and not fault, step
+            for chunk in chunks:
+                for tile, piece, core_points in chunk.pieces:
+                    if tile not in windows:
+                        windows[tile] = _Window(tile, max(step, scene.last_to_reach(tile)))
+                    window = windows[tile]
+                    window.pieces.append(piece)
+                    if wanted and core_points:
+                        window.wanted_points += core_points
+                        window.wanted_chunks.add(chunk.number)
+                        chunk.windows.append(window)
+                        due = max(due, window.due)
+                chunk.pieces.clear()
+            if scan in self._wanted:
+                waiting[due].append((scan, fault or chunks))
+            # In the order in which chunks met them, so a copy's start is written while its end is labelled.
+            for window in [window for window in windows.values() if window.due == step]:
+                del windows[window.tile]
+                if window.wanted_points:
+                    window.answers = self._labellers.submit(self._label, window)
+            yield from waiting.pop(step, ())
+
+    def _read_scan(self, scan: Scan) -> tuple[deque[_TiledChunk], FileError | None]:
+        """A scan that fails a check still gives context, as it would if it were only a neighbour."""
+        tiled: deque[Future[_TiledChunk]] = deque()
+        chunks: deque[_TiledChunk] = deque()
+        statistics = Statistics()
+        try:
+            with blaming(scan.path), scan.unchanged():
+                for chunk, hidden in scan.chunks():
+                    self._check_running()
+                    if len(tiled) >= self._tiler_count:
+                        chunks.append(tiled.popleft().result())
+                    tiled.append(self._tilers.submit(self._tile, self._chunks_read, chunk, hidden))
+                    self._chunks_read += 1
+                    if scan in self._wanted:
+                        statistics.add(chunk)
+        except FileError as error:
+            return deque(), FileError(error.path, error.problem)
+        chunks.extend(future.result() for future in tiled)
+        try:
+            if scan in self._wanted:
+                check_points(scan, statistics)
+        except FileError as error:
+            return chunks, FileError(error.path, error.problem)
+        return chunks, None
+
+    def _tile(self, number: int, chunk: Chunk, hidden: np.ndarray) -> _TiledChunk:
+        rows = np.arange(len(chunk), dtype=np.uint32)
+        pieces = [
+            (tile, self._points.put(points), int(np.count_nonzero(self._grid.in_core(tile, points["xyz"]))))
+            for tile, points in tile_chunk(self._grid, chunk, self._dtype, chunk=number, row=rows)
+        ]
+        codes = None if chunk.codes is None else self._answers.put(narrowed(chunk.codes))
+        return _TiledChunk(number, self._answers.put(hidden), codes, pieces)
+
+    def _label(self, window: _Window) -> dict[int, list[Spilled]]:
+        self.model_started.wait()
+        self._check_running()
+        from tfpointseg.inference.tile_labeller import label_tile
+
+        pieces, window.pieces = window.pieces, []
+        by_chunk = defaultdict(list)
+        for points, classes, confidence in label_tile(
+            self._labeller, window.tile, sum(map(len, pieces)), lambda: map(Spilled.read, pieces)
+        ):
+            answers = np.empty(len(points), _ANSWER)
+            answers["row"], answers["class"], answers["confidence"] = points["row"], classes, confidence
+            # A tile's rows are still in the order read, so each chunk's are adjacent.
+            numbers = points["chunk"]
+            starts = np.flatnonzero(np.diff(numbers, prepend=-1))
+            for number, part in zip(numbers[starts].tolist(), np.split(answers, starts)[1:], strict=True):
+                if number in window.wanted_chunks:
+                    by_chunk[number].append(self._answers.put(part))
+        self._update(advance=window.wanted_points)
+        return by_chunk
+
+
+def _predictions(outcome: _Outcome) -> Iterator[Prediction]:
+    if isinstance(outcome, FileError):
+        raise outcome
+    while outcome:
+        chunk = outcome.popleft()
+        hidden = chunk.hidden.read()
+        classes, confidence = np.full(len(hidden), UNLABELLED, np.int16), np.zeros(len(hidden), np.float32)
+        for window in chunk.windows:
+            for answers in map(Spilled.read, window.answers.result().pop(chunk.number)):
+                rows = answers["row"].astype(np.intp)
+                classes[rows], confidence[rows] = answers["class"], answers["confidence"]
+        yield Prediction(classes, confidence, hidden, None if chunk.codes is None else chunk.codes.read())
