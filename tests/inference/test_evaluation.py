@@ -5,9 +5,9 @@ import pytest
 from tests import scenes
 from tfpointseg.errors import UserError
 from tfpointseg.inference.evaluation import evaluate_files
-from tfpointseg.scores import summarize
 from tfpointseg.inference.prediction import predict_files
 from tfpointseg.io import open_file
+from tfpointseg.scores import summarize
 
 
 class LeftIsGround:

@@ -9,10 +9,10 @@ import pytest
 from tests import scenes
 from tfpointseg import models
 from tfpointseg.errors import UserError
-from tfpointseg.inference.options import InputOptions
 from tfpointseg.inference.input_checks import as_scans
-from tfpointseg.inference.scene import group_scans
+from tfpointseg.inference.options import InputOptions
 from tfpointseg.inference.prediction import OutputOptions, predict_files
+from tfpointseg.inference.scene import group_scans
 from tfpointseg.inference.submission import submit_files
 from tfpointseg.inference.window_labeller import LocalLabeller
 from tfpointseg.io import ReadOptions, open_file
@@ -129,7 +129,10 @@ def test_foreign_and_corrected_files_in_the_output_folder_are_kept(labeller, til
     for name in ("a", "b"):
         (out / f"{name}.laz").write_text("days of work")
     summary = predict_files(labeller, [tiles], out)
-    assert (summary.edited, [failure.path for failure in summary.failures]) == ([str(out / "a.laz")], [out / "b.laz"])
+    assert (summary.edited, [failure.path for failure in summary.failures]) == (
+        [str(out / "a.laz")],
+        [out / "b.laz"],
+    )
     assert (out / "a.laz").read_text() == (out / "b.laz").read_text() == "days of work"
     assert names(predict_files(labeller, [tiles], out, overwrite=True).written) == ["a", "b", "far"]
 

@@ -118,6 +118,7 @@ def report_absent(absent: Iterable[Sequence[str]]) -> None:
 def check_points(scan: Scan, statistics: Statistics) -> None:
     """The checks that need every point of a scan."""
     _check_class_column(scan.file, statistics.code_counts, scan.spec)
+    statistics.check_metres(scan.file)
     if not scan.any_spacing:
         _check_spacing(statistics.spacing, scan.spec, scan.path)
 
