@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from tests.io.helpers import label, patched, read, saved
 from tfpointseg.io import open_file
-from tfpointseg.io.units import report_assumed_metres
+from tfpointseg.io.units import report_frames
 
 BOUNDS = 179
 # Web Mercator, World Mercator, both polar stereographics, Canada's Lambert, and two that are not conformal.
@@ -76,9 +76,9 @@ def test_files_of_different_zones_are_not_joined_and_that_is_said(tmp_path, capl
     )
     assert east.info.crs.equals(far_north.info.crs)
     assert not east.info.crs.equals(west.info.crs)
-    report_assumed_metres([east, far_north])
+    report_frames([east, far_north])
     assert not caplog.text
-    report_assumed_metres([west, east])
+    report_frames([west, east])
     assert "UTM zone 17N (west.las) and in UTM zone 18N (east.las)" in caplog.text
 
 

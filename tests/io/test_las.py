@@ -183,8 +183,7 @@ def test_extra_bytes_serve_as_features_and_as_the_class(tmp_path, suffix):
     copy = laspy.read(label(path, np.full(300, 1203), label="truth"))
     assert_array_equal(copy.truth, 1203)
     assert_same_but(las, copy, "truth")
-    assert open_file(path).always_kept_codes == {7, 18}
-    assert not open_file(path, ReadOptions(label="truth")).always_kept_codes
+    assert_array_equal(chunk.noise, np.isin(las.classification, [7, 18]))
 
 
 def test_a_file_without_the_named_class_field_is_unlabelled_and_gets_a_classification(tmp_path):

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from tests.io.helpers import random_las, read, saved
 from tfpointseg.errors import FileError
 from tfpointseg.io import ReadOptions, open_file
-from tfpointseg.io.units import report_assumed_metres
+from tfpointseg.io.units import report_frames
 
 FOOT, US_FOOT = 0.3048, 1200 / 3937
 OREGON_FEET, NEW_YORK_US_FEET, UTM = 2992, 2263, 26910
@@ -171,5 +171,5 @@ def test_other_units_are_refused_with_the_choices(units):
 def test_assuming_metres_names_the_first_few_files(tmp_path, caplog):
     caplog.set_level("INFO", "tfpointseg")
     paths = [located(tmp_path / f"{name}.las", f"EPSG:{UTM}" if name == "a" else None) for name in "abcdefgh"]
-    report_assumed_metres(map(open_file, paths))
+    report_frames(map(open_file, paths))
     assert "in b.las, c.las, d.las, e.las, f.las and 2 more: assuming metres" in caplog.text

@@ -18,7 +18,7 @@ from tfpointseg.io import PointFile, ReadOptions
 from tfpointseg.io.constant_features import constant_features, unrecorded
 from tfpointseg.io.fields import COLOURS, RETURNS, STANDARD_FEATURES
 from tfpointseg.io.statistics import Statistics
-from tfpointseg.io.units import report_assumed_metres
+from tfpointseg.io.units import report_frames
 
 logger = logging.getLogger(__name__)
 
@@ -51,7 +51,7 @@ def sound_scans(scans: Iterable[Scan], failures: Failures) -> list[Scan]:
         with failures.of(scan.path):
             check_header(scan)
             sound.append(scan)
-    report_assumed_metres(scan.file for scan in sound)
+    report_frames(scan.file for scan in sound)
     return sound
 
 

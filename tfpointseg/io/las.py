@@ -67,10 +67,6 @@ class LasFile(FieldFile):
     def field_names(self) -> Iterable[str]:
         return self._header.point_format.dimension_names
 
-    @property
-    def always_kept_codes(self) -> frozenset[int]:
-        return frozenset(NOISE_CODES) if self.fields.label in (CLASSIFICATION, None) else frozenset()
-
     def read_frame(self) -> Frame:
         if all(record.key[0] != b"LASF_Projection" for record in (*self._header.vlrs, *self._header.evlrs)):
             return Frame()

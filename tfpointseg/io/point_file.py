@@ -95,11 +95,6 @@ class PointFile(ABC):
         """Every file on disk that this one reads, or that goes with its labelled copy."""
         return [self.path]
 
-    @property
-    def always_kept_codes(self) -> frozenset[int]:
-        """Codes, such as LAS noise, that a point keeps unless the model has a class for them."""
-        return frozenset()
-
     @cached_property
     def info(self) -> FileInfo:
         """What the header says. Raises `FileError` if the file is damaged or in degrees."""

@@ -72,7 +72,7 @@ class Frame:
         return frame
 
 
-def report_assumed_metres(files: Iterable[PointFile]) -> None:
+def report_frames(files: Iterable[PointFile]) -> None:
     """Names the files that have no unit, and those of one CRS that had to be read in different frames."""
     assumed = set()
     frames: dict[str, dict[str, set[Path]]] = defaultdict(lambda: defaultdict(set))

@@ -12,7 +12,7 @@ from tfpointseg.datasets.schema import SceneMode
 from tfpointseg.errors import FileError
 from tfpointseg.io import FileInfo, PointFile
 from tfpointseg.io.footprint import Footprint
-from tfpointseg.io.units import report_assumed_metres
+from tfpointseg.io.units import report_frames
 from tfpointseg.pipelines.job import Job
 from tfpointseg.pipelines.mirror import Mirror, PackedFile
 from tfpointseg.pipelines.tasks import run_tasks
@@ -36,7 +36,7 @@ def read_headers(
         else:
             file.info = _decode(result["info"])
             findings[file] = result["finding"]
-    report_assumed_metres(findings)
+    report_frames(findings)
     return findings, failures
 
 
