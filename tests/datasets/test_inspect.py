@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 
@@ -111,6 +112,11 @@ def test_feet_without_a_crs_are_named_with_the_remedy(tmp_path, capsys):
         run_command("inspect", tile)
     assert "--units ft" in capsys.readouterr().err
     run_command("inspect", tile, "--units=ft")
+
+
+def test_odd_bytes_in_a_name_are_printed_as_text(tmp_path, capsys):
+    run_command("inspect", write_tile(tmp_path / os.fsdecode(b"for\xeat\x1b[2J.laz")))
+    assert r"for\xeat\x1b[2J.laz" in capsys.readouterr().out
 
 
 def test_reading_options_reach_the_config(tmp_path):

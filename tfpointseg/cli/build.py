@@ -3,6 +3,7 @@ from typing import Annotated
 import typer
 
 from tfpointseg.cli import options
+from tfpointseg.terminal import echo
 
 
 def build(
@@ -33,4 +34,4 @@ def build(
     )
     records = sum(split.records for split in splits.values())
     folder = output or default_output(manifest.spec.name)
-    typer.echo(f"Wrote {records:,} tiles with {manifest.spec.voxel_size:g} m voxels to {folder}")
+    echo(f"Wrote {records:,} tiles with {manifest.spec.voxel_size:g} m voxels to {folder}")

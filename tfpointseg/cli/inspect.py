@@ -8,6 +8,7 @@ import typer
 from tfpointseg.cli import options
 from tfpointseg.cli.groups import option_groups
 from tfpointseg.errors import UserError
+from tfpointseg.terminal import echo, printable
 
 if TYPE_CHECKING:
     from tfpointseg.datasets.inspection import FileSummary, Inspection
@@ -43,12 +44,10 @@ def inspect(
     if inspection.summaries:
         _print_totals(inspection)
     for error in inspection.damaged:
-        typer.echo(f"Unreadable: {error}", err=True)
+        typer.echo(printable(f"Unreadable: {error}"), err=True)
     if write_config:
         write_dataset_file(write_config, inspection)
-        typer.echo(
-            f"\nWrote {write_config}. Next: tfpointseg build --dataset {shlex.quote(str(write_config))}"
-        )
+        echo(f"\nWrote {write_config}. Next: tfpointseg build --dataset {shlex.quote(str(write_config))}")
     if inspection.damaged:
         left_out = " The dataset file leaves them out." if write_config else ""
         raise UserError(f"{len(inspection.damaged):,} of {len(files):,} files cannot be read.{left_out}")
@@ -74,10 +73,10 @@ def _print_file(summary: "FileSummary") -> None:
     if summary.spacing:
         facts.append(f"spacing {_metres(summary.spacing)}")
     classes = "; ".join(f"{code}: {count:,}" for code, count in sorted(summary.code_counts.items()))
-    typer.echo(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
-    typer.echo(f"  {', '.join(facts)}; {_frame(info)}")
-    typer.echo(f"  features  {', '.join(summary.varying) or 'none'}")
-    typer.echo(f"  classes   {classes or 'none'}")
+    echo(str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path))
+    echo(f"  {', '.join(facts)}; {_frame(info)}")
+    echo(f"  features  {', '.join(summary.varying) or 'none'}")
+    echo(f"  classes   {classes or 'none'}")
 
 
 def _print_totals(inspection: "Inspection") -> None:
@@ -87,21 +86,21 @@ def _print_totals(inspection: "Inspection") -> None:
 
     files, spacings, counts = inspection.files, inspection.spacings, inspection.code_counts
     points = sum(file.info.points for file in files)
-    typer.echo(f"\nIn total: {points:,} points in {len(files):,} file{'s' * (len(files) > 1)}")
+    echo(f"\nIn total: {points:,} points in {len(files):,} file{'s' * (len(files) > 1)}")
     for group in group_by_crs(files):
-        typer.echo(f"  CRS       {_frame(group[0].info)} ({len(group):,} of {len(files):,})")
+        echo(f"  CRS       {_frame(group[0].info)} ({len(group):,} of {len(files):,})")
     if not all(file.info.units_known for file in files):
-        typer.echo("            If files without a CRS are not in metres, pass --units.")
+        echo("            If files without a CRS are not in metres, pass --units.")
     if spacings:
         finest, typical, coarsest = (_metres(pick(spacings)) for pick in (min, median, max))
-        typer.echo(f"  spacing   {typical} (from {finest} to {coarsest})")
+        echo(f"  spacing   {typical} (from {finest} to {coarsest})")
         if max(spacings) > _MIXED_SPACING_RATIO * min(spacings):
-            typer.echo("            The densities differ widely. A model for each density does better.")
-    typer.echo(f"  features  {', '.join(inspection.usable_features) or 'none'}")
+            echo("            The densities differ widely. A model for each density does better.")
+    echo(f"  features  {', '.join(inspection.usable_features) or 'none'}")
     for name, reason in inspection.unusable_features.items():
-        typer.echo(f"            {name} is {reason}")
+        echo(f"            {name} is {reason}")
     if inspection.other_fields:
-        typer.echo(f"  fields    {', '.join(inspection.other_fields)}")
+        echo(f"  fields    {', '.join(inspection.other_fields)}")
     if counts:
         names, labelled = name_codes(counts, files), sum(counts.values())
         print_table(

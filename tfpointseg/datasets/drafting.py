@@ -79,8 +79,8 @@ def _inline(value: object) -> str:
     return yaml.safe_dump([value], default_flow_style=True, allow_unicode=True, width=float("inf"))[1:-2]
 
 
-def _printable(text: str) -> str:
-    return "".join(letter if letter.isprintable() else "?" for letter in text)
+def _one_line(text: str) -> str:
+    return "".join(letter if letter.isprintable() else "_" for letter in text)
 
 
 def _draft(path: Path, inspection: Inspection) -> Iterator[str]:
@@ -101,7 +101,7 @@ def _draft(path: Path, inspection: Inspection) -> Iterator[str]:
         )
 
     yield "# A dataset for `tfpointseg build --dataset THIS_FILE`. Paths start from this file's folder."
-    yield f"name: {_inline(_printable(path.parent.name if path.stem == 'dataset' else path.stem))}"
+    yield f"name: {_inline(_one_line(path.parent.name if path.stem == 'dataset' else path.stem))}"
     if layout:
         yield f"layout: {layout.schema.layout}  # gives the classes and features"
     yield "\nsplits:"
@@ -169,7 +169,7 @@ def _path_lines(split: str, files: Sequence[PointFile], base: Path) -> Iterator[
 def _feature_lines(inspection: Inspection) -> Iterator[str]:
     yield "\n# What the model sees besides shape. Files to be labelled need these too."
     for name, reason in inspection.unusable_features.items():
-        yield _printable(f"# Left out: {name} is {reason}.")
+        yield _one_line(f"# Left out: {name} is {reason}.")
     if inspection.other_fields:
-        yield _printable(f"# Also in every file: {', '.join(inspection.other_fields)}.")
+        yield _one_line(f"# Also in every file: {', '.join(inspection.other_fields)}.")
     yield f"features: {_inline(inspection.usable_features)}"
