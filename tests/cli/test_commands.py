@@ -10,6 +10,8 @@ from pathlib import Path
 import laspy
 import pytest
 
+from tests.cli.running import run_command
+
 ROOT = Path(__file__).parents[2]
 
 
@@ -75,3 +77,16 @@ def test_folds_are_scored_by_their_summed_matrix_and_not_their_mean_score(tmp_pa
     for path, confusion in folds.items():
         path.write_text(json.dumps({"classes": ["a", "b"], "confusion": confusion}))
     assert "mIoU 0.7000" in tfpointseg("combine", *folds).stdout
+
+
+def test_a_rerun_and_a_refusal_import_no_tensorflow(town_run, town_dataset, tmp_path):
+    words = ["predict", town_run, town_dataset.parent / "train", "--output", tmp_path]
+    run_command(*words)
+    (tmp_path / "a.laz").write_text("days of work")
+    (tmp_path / "bare.xyz").write_text("1 2 3\n")
+    refused = ["predict", town_run, tmp_path / "bare.xyz", "--output", tmp_path / "more"]
+    for arguments, status, message in [(words, 0, "a.laz has changed"), (refused, 1, "lacks intensity")]:
+        result = python("-X", "importtime", "-m", "tfpointseg", *arguments)
+        assert result.returncode == status
+        assert message in result.stdout + result.stderr
+        assert not re.search(r"\| +(tensorflow|keras|apache_beam)$", result.stderr, re.MULTILINE)

@@ -1,13 +1,19 @@
+import json
+
 import laspy
 import numpy as np
 import pytest
 
 from tests import scenes
+from tests.cli.running import run_command
+from tests.inference.stand_in import ByHeight
+from tfpointseg.datasets import load_dataset
 from tfpointseg.errors import UserError
 from tfpointseg.inference.evaluation import evaluate_files
 from tfpointseg.inference.prediction import predict_files
 from tfpointseg.io import open_file
 from tfpointseg.scores import summarize
+from tfpointseg.viz import write_report
 
 
 class LeftIsGround:
@@ -68,3 +74,44 @@ def test_there_is_no_score_if_a_file_has_an_undeclared_code_or_no_labels(tmp_pat
     (tmp_path / "bare.xyz").write_text("1 2 3\n")
     with pytest.raises(UserError, match="no labels"):
         evaluate_files(LeftIsGround(), [good, open_file(tmp_path / "bare.xyz")])
+
+
+def test_every_report_counts_the_points_left_out(tmp_path, capsys):
+    xyz, features, _ = (values[:280] for values in scenes.town(seed=3, side=8))
+    codes = np.repeat([2, 0, 1, 18, 6], [140, 80, 40, 15, 5])
+    files = [
+        open_file(scenes.write_las(tmp_path / "a.laz", xyz, features, codes, withheld=codes == 6)),
+        text_file(tmp_path / "b.txt", [("nan", 2)]),
+    ]
+    report = evaluate_files(ByHeight(features=(), ignore_others=True), files)
+    expected = [
+        (0, "not a class of the model", 80),
+        (1, "ignored", 40),
+        (2, "no position", 1),
+        (6, "withheld", 5),
+        (18, "noise", 15),
+    ]
+    assert [tuple(it.values()) for it in report["left_out"]] == expected
+
+    write_report(report, tmp_path / "report.html")
+    page = (tmp_path / "report.html").read_text()
+    assert "141 points (50.2%) are not scored" in page
+    assert "<th>noise</th><td>18</td><td>15</td>" in page
+    (fold := tmp_path / "fold.json").write_text(json.dumps(report))
+    run_command("combine", fold, fold)
+    printed = " ".join(capsys.readouterr().out.split())
+    assert "282 points (50.2%) are not scored" in printed
+    assert all(f"{reason} {code} {2 * points}" in printed for code, reason, points in expected)
+
+
+def test_what_a_dataset_ignores_is_not_scored(town_segmenter, tmp_path):
+    xyz, features, codes = scenes.town(seed=3, side=24)
+    codes[:10] = 42
+    scenes.write_las(tmp_path / "val.laz", xyz, features, codes)
+    scenes.write_las(tmp_path / "train.laz", *scenes.town(seed=4, side=4))
+    (tmp_path / "dataset.yaml").write_text(
+        "splits: {train: train.laz, val: val.laz}\nclasses: {ground: [2], tree: [5]}\nignore: [6, 42]\n"
+    )
+    report = town_segmenter.evaluate(load_dataset(tmp_path))
+    assert report["points"] == np.isin(codes, [2, 5]).sum()
+    assert [(it["code"], it["reason"]) for it in report["left_out"]] == [(6, "ignored"), (42, "ignored")]

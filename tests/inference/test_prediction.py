@@ -18,15 +18,6 @@ from tfpointseg.inference.window_labeller import LocalLabeller
 from tfpointseg.io import ReadOptions, open_file
 
 
-@pytest.fixture
-def tiles(tmp_path):
-    """`a` and `b` adjoin; `far` is on its own."""
-    xyz, features, codes = scenes.town(seed=3, side=24)
-    for name, shift in {"a": 0, "b": 24, "far": 5000}.items():
-        scenes.write_las(tmp_path / f"tiles/{name}.laz", xyz + np.array([shift, 0, 0]), features, codes)
-    return tmp_path / "tiles"
-
-
 def names(paths):
     return sorted(path.stem for path in paths)
 

@@ -65,3 +65,10 @@ def test_a_damaged_file_is_raised_once_the_others_are_labelled(town_segmenter, s
     with pytest.raises(UserError, match=r"b\.laz"):
         town_segmenter.predict_files(tmp_path / "tiles", tmp_path / "labelled")
     assert [path.name for path in tmp_path.glob("labelled/*.laz")] == ["a.laz"]
+
+
+def test_a_column_of_nan_is_a_missing_feature(town_segmenter, scene):
+    xyz, features, _ = scene
+    np.testing.assert_array_equal(
+        town_segmenter.predict(xyz, features * np.nan), town_segmenter.predict(xyz, without=["intensity"])
+    )

@@ -10,6 +10,7 @@ from matplotlib.colors import ListedColormap, Normalize, to_rgba_array
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from tfpointseg.terminal import printable
 from tfpointseg.viz.colouring import CEILING, Colouring
 from tfpointseg.viz.rendering import render
 
@@ -45,7 +46,7 @@ def write_picture(
 def _add_legend(figure: Figure, colouring: Colouring, hidden: Collection[str]) -> None:
     present = np.unique(colouring.groups)
     names = [colouring.names[group] for group in present]
-    names = [f"{name} (hidden)" if name in hidden else name for name in names]
+    names = [printable(f"{name} (hidden)" if name in hidden else name) for name in names]
     dots = [Line2D([], [], marker="o", markersize=10, ls="", color=colouring.colours[it]) for it in present]
     rows = -(-sum(len(name) + 6 for name in names) // _LEGEND_CHARACTERS_PER_ROW)
     figure.legend(

@@ -15,6 +15,7 @@ from tfpointseg.datasets.inspection import MOST_CLASSES
 from tfpointseg.errors import FileError, UserError
 from tfpointseg.io import PointFile, ReadOptions
 from tfpointseg.io.field_file import MISSING_CODE
+from tfpointseg.terminal import printable
 from tfpointseg.viz.cloud import Cloud, read_cloud
 from tfpointseg.viz.colouring import CEILING, classing_of, make_colourings
 from tfpointseg.viz.rendering import main_body
@@ -44,7 +45,7 @@ class View:
         if not len(cloud):
             raise UserError(f"{title or 'The cloud'} holds no point with finite coordinates to show.")
         self.xyz = cloud.xyz
-        self.title = title.encode(errors="replace").decode()  # A file's name need not be valid text.
+        self.title = printable(title)
         self.colourings = make_colourings(cloud, classes)
         self.colour_by = colour_by or next(iter(self.colourings))
         if self.colour_by not in self.colourings:

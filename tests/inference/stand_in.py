@@ -1,0 +1,24 @@
+"""A labeller without a network, for tests of all that surrounds one."""
+
+import numpy as np
+
+from tests import scenes
+
+
+class ByHeight:
+    """Calls the lowest 1.9 m of a window ground, and the rest building. So one low point spoils a window."""
+
+    window = scenes.TINY_WINDOW
+
+    def __init__(self, fingerprint="first", **spec):
+        self.spec = scenes.SPEC.model_copy(update=spec)
+        self.fingerprint = fingerprint
+        self.seen = []
+
+    def start(self):
+        pass
+
+    def __call__(self, xyz, features):
+        self.seen.append(xyz)
+        classes = np.where(xyz[:, 2] < xyz[:, 2].min() + 1.9, 0, len(self.spec.classes) - 1)
+        return classes, np.ones(len(xyz), np.float32)
