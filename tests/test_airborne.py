@@ -1,4 +1,4 @@
-"""The shipped weights, on a simulated village: nothing like it was in their training data."""
+"""The shipped weights, on a simulated village."""
 
 import laspy
 import numpy as np

@@ -1,0 +1,124 @@
+import laspy
+import numpy as np
+import pytest
+from scipy.spatial import KDTree
+
+from tfpointseg.simulation import LANDSCAPES, PLATFORMS, Kind, drape, paste, simulate
+from tfpointseg.simulation.platforms import flight, scan
+from tfpointseg.simulation.sensor import Sensor
+from tfpointseg.simulation.world import Dice, World
+
+
+@pytest.fixture(scope="module")
+def scenes():
+    return [simulate("airborne", seed, 120, 2, name) for seed, name in enumerate(LANDSCAPES * 2)]
+
+
+@pytest.fixture(scope="module")
+def suburb():
+    scene = simulate("airborne", 6, 100, 3, "suburb")
+    return scene[~np.isin(scene.asprs, (7, 18))]
+
+
+def above_nearest_ground(xyz, codes):
+    """Each point's height over the nearest ground point, and how far aside that is."""
+    ground = xyz[codes == 2]
+    aside, nearest = KDTree(ground[:, :2]).query(xyz[:, :2])
+    return xyz[:, 2] - ground[nearest, 2], aside
+
+
+@pytest.mark.parametrize("platform", PLATFORMS)
+def test_the_seed_settles_the_scene(platform):
+    first, again, other = (simulate(platform, seed, size=20, density=10) for seed in (1, 1, 2))
+    np.testing.assert_equal(vars(first), vars(again))
+    assert np.isfinite(first.xyz).all() and first.xyz.shape != other.xyz.shape
+
+
+@pytest.mark.parametrize("density", [0.1, 3, 500])
+def test_a_flight_covers_its_square_at_the_density_asked(density):
+    size = np.sqrt(20_000 / density)
+    for seed in range(4):
+        world = World(Dice(seed), size + 30, density**-0.5)
+        xyz = scan(world, Sensor(), flight(world, size, density), (size, size)).xyz
+        assert len(xyz) == pytest.approx(20_000, rel=0.06)
+        assert np.histogram2d(*xyz[:, :2].T, 10, [(-size / 2, size / 2)] * 2)[0].min() > 40
+
+
+def test_every_class_comes(scenes):
+    assert set(np.concatenate([scene.asprs for scene in scenes])) == {1, 2, 3, 4, 5, 6, 7, 9, 14, 15, 17, 18}
+    streets = [simulate("mobile", seed, 60, 20).npm3d for seed in range(2)]
+    assert set(np.concatenate(streets)) == set(range(10))
+
+
+def test_classes_lie_at_their_heights_over_the_ground_points(scenes):
+    codes = np.concatenate([scene.asprs for scene in scenes])
+    height, aside = np.concatenate([above_nearest_ground(scene.xyz, scene.asprs) for scene in scenes], axis=1)
+    bounds = {3: (0, 0.7), 4: (0.3, 1.7), 5: (1.3, 60), 7: (-50, -0.3), 14: (2, 150), 18: (5, 1000)}
+    for code, (least, most) in bounds.items():
+        heights = height[(codes == code) & (aside < 0.3)]
+        assert ((heights > least) & (heights < most)).mean() > 0.95, code
+    assert np.median(aside[codes == 6]) > 1.5
+
+
+def test_each_pulse_numbers_its_echoes_outwards_and_ends_on_the_ground(scenes):
+    scenes = [scene for scene in scenes if (scene.features.get("return_number", np.ones(1)) > 1).any()]
+    assert len(scenes) > 8
+    for scene in scenes:
+        numbers, counts = scene.features["return_number"], scene.features["number_of_returns"]
+        later = np.flatnonzero((numbers > 1) & (abs(scene.xyz[:, :2]) < 35).all(axis=1))  # No echo cut off.
+        assert (numbers[later] == numbers[later - 1] + 1).all()
+        assert (scene.xyz[later, 2] < scene.xyz[later - 1, 2]).all()
+        assert (numbers == counts)[scene.kinds == Kind.SOIL].all()
+
+
+def test_canopies_run_from_open_to_nearly_closed():
+    shares = [np.mean(simulate("airborne", seed, 30, 3, "forest").asprs == 2) for seed in range(30)]
+    assert min(shares) < 0.01 and 0.05 < np.median(shares) < 0.3 and max(shares) > 0.4
+
+
+def test_a_written_scene_reads_back(suburb, tmp_path):
+    suburb.write(tmp_path / "scene.laz")
+    read = laspy.read(tmp_path / "scene.laz")
+    assert np.ptp(read.xyz - suburb.xyz, axis=0).max() < 0.0011
+    for name, values in {
+        "classification": suburb.asprs,
+        "user_data": suburb.kinds,
+        **suburb.features,
+    }.items():
+        np.testing.assert_array_equal(read[name], values)
+
+
+@pytest.mark.parametrize("wrong", [{"platform": "boat"}, {"landscape": "moon"}, {"size": 0}, {"density": -1}])
+def test_a_wrong_argument_is_named(wrong):
+    with pytest.raises(ValueError, match=f"got .*{next(iter(wrong.values()))}"):
+        simulate(**{"platform": "airborne", "seed": 0} | wrong)
+
+
+def test_draping_adds_relief_and_bends_no_roof(suburb):
+    xyz = suburb.xyz + np.array([6e5, 5e6, 300])
+    moves = drape(xyz, suburb.asprs, seed=0) - xyz
+    assert not moves[:, :2].any() and np.ptp(moves[:, 2]) > 5
+    roofs = suburb.asprs == 6
+    first, second = KDTree(xyz[roofs, :2]).query_pairs(1, output_type="ndarray").T
+    assert len(first) > 1000 and abs(moves[roofs][first] - moves[roofs][second]).max() < 1e-3
+
+
+def test_pasted_buildings_hide_the_ground_and_keep_the_tiles_own_pattern():
+    xy = np.random.default_rng(0).uniform(0, 120, (40_000, 2))
+    tile, features = np.c_[xy + 1e6, 200 + 0.05 * xy[:, 0]], {"intensity": np.arange(len(xy), dtype="u2")}
+    for seed in range(3):
+        xyz, codes, mixed = paste(tile, np.full(len(xy), 2), features, seed)
+        np.testing.assert_array_equal(xyz[codes == 2], tile[mixed["intensity"][codes == 2]])
+        roofs, (height, aside) = codes == 6, above_nearest_ground(xyz, codes)
+        assert roofs.mean() > 0.03 and np.median(aside[roofs]) > 2 and np.quantile(height[roofs], 0.01) > 1
+        assert KDTree(tile[:, :2]).query(xyz[roofs, :2])[0].max() < 1e-6
+        assert np.isin(codes, (1, 2, 6)).sum() == pytest.approx(len(xy), rel=0.02)
+
+
+def test_a_building_pasted_into_a_wood_clears_its_plot():
+    xy = np.random.default_rng(0).uniform(0, 80, (10_000, 2))
+    layers = np.concatenate([np.c_[xy, np.full(len(xy), z)] for z in (60, 50, 0)])
+    numbers = {"return_number": np.repeat([1, 2, 3], len(xy))}
+    xyz, codes, _ = paste(layers, np.repeat([5, 5, 2], len(xy)), numbers, seed=1)
+    roofs = xyz[codes == 6, :2]
+    assert len(roofs) > 300 and KDTree(xyz[codes == 5, :2]).query(roofs)[0].min() > 1e-6

@@ -1,0 +1,139 @@
+"""Landforms and water, each of which reshapes a world's rasters."""
+
+import numpy as np
+
+from tfpointseg.simulation.kinds import Kind
+from tfpointseg.simulation.world import Place, World
+
+
+def anywhere(world: World, within: float = 0.5) -> Place:
+    """A place with any heading, at most this share of the way from the middle to the edge."""
+    x, y = world.dice.uniform(-within, within, 2) * world.half
+    return world.place(x, y, world.dice.uniform(0, 2 * np.pi))
+
+
+def slope(world: World) -> np.ndarray:
+    return np.hypot(*np.gradient(world.z, world.cell))
+
+
+def _across(world: World, bends: float, ragged: float = 0) -> np.ndarray:
+    """The signed distance from a line that winds by about `bends` metres."""
+    across = anywhere(world).local(world.x, world.y)[1] + bends * world.noise(12 * bends + 20, 3, 0.35)
+    return across + ragged * world.noise(12, 4, 0.6) if ragged else across
+
+
+def hills(world: World, steepness: float) -> None:
+    dice, wavelength = world.dice, world.dice.scale(60, 500)
+    world.z += steepness * dice.random() * anywhere(world).local(world.x, world.y)[0]
+    world.z += steepness * wavelength / 6 * world.noise(wavelength, 6, dice.uniform(0.25, 0.45))
+    world.z += dice.scale(0.008, 0.06 + 0.2 * steepness) * world.noise(8, 4, 0.6)
+
+
+def ridges(world: World) -> None:
+    wavelength, steepness = world.dice.scale(50, 300), world.dice.uniform(0.2, 0.8)
+    for share in (1, 0.3):
+        folds = np.hypot(world.noise(wavelength * share, 3, 0.3), world.dice.scale(0.01, 0.3))
+        world.z -= steepness * wavelength * share**1.3 / 3 * folds
+
+
+def cliff(world: World) -> None:
+    dice, across = world.dice, _across(world, world.dice.scale(2, 25), world.dice.uniform(0.2, 1.5))
+    for _ in range(dice.pick(1, 1, 2, 3)):
+        drop = dice.scale(2, 35) * np.clip(1 + 0.4 * world.noise(70), 0.05, 2)
+        world.z += drop * np.clip(across * dice.scale(1, 8) / drop + 0.5, 0, 1)
+        across += dice.uniform(5, 30) + 2 * world.noise(25, 2)
+
+
+def gullies(world: World) -> None:
+    for _ in range(world.dice.integers(1, 5)):
+        depth = world.dice.scale(1, 12) * np.clip(1 + 0.5 * world.noise(80), 0, 2)
+        sides = world.dice.uniform(0.5, 2) * np.abs(_across(world, world.dice.scale(2, 12), 0.4))
+        world.z -= np.maximum(depth - sides, 0)
+
+
+def quarry(world: World) -> None:
+    """A pit or a tip, in benches."""
+    dice, (x, y) = world.dice, anywhere(world).local(world.x, world.y)
+    inside = min(dice.uniform(0.6, 1.2) * world.half, 160) - np.hypot(x, y * dice.uniform(0.3, 1))
+    inside += 6 * world.noise(70, 5, 0.4)
+    bench, rise = dice.scale(4, 25), dice.scale(3, 15)
+    face = rise / dice.scale(0.8, 6)
+    step, along = np.divmod(np.clip(inside, 0, dice.integers(1, 10) * (bench + face)), bench + face)
+    world.z += dice.pick(-1, -1, 1) * rise * (step + np.minimum(along / face, 1))
+    world.pave(inside > 0, Kind.ROCK, world.tone[inside > 0])
+
+
+def terraces(world: World) -> None:
+    rise, riser = world.dice.uniform(1, 4), world.dice.uniform(0.05, 0.35)
+    step, along = np.divmod(world.z, rise)
+    stepped = rise * (step + np.clip((along / rise - 0.5) / riser + 0.5, 0, 1))
+    world.z += (stepped - world.z) * np.clip(2 + 3 * world.noise(200), 0, 0.95)
+
+
+def dike(world: World) -> None:
+    dice = world.dice
+    beyond = np.maximum(np.abs(_across(world, dice.scale(0.1, 8))) - dice.uniform(1, 5), 0)
+    world.z += np.maximum(dice.scale(1, 8) - dice.uniform(0.3, 0.9) * beyond, 0)
+
+
+def ditches(world: World) -> None:
+    dice, apart = world.dice, world.dice.scale(15, 120)
+    across = np.abs(_across(world, dice.scale(0.1, 3)) % apart - apart / 2)
+    world.z -= np.clip(dice.uniform(0.6, 1.5) * (dice.uniform(1, 3) - across), 0, dice.uniform(0.4, 1.8))
+
+
+def crags(world: World) -> None:
+    """Outcrops and boulders, or smoother dunes and heaps."""
+    dice, wavelength = world.dice, world.dice.scale(4, 30)
+    lumps = world.noise(wavelength, 4, dice.uniform(0.25, 0.65)) + world.noise(80) / 2 - 1.5 * dice.random()
+    world.z += wavelength * dice.uniform(0.06, 0.22) * np.clip(lumps, 0, dice.uniform(1, 3))
+    world.kinds[lumps > 0.2] = Kind.ROCK
+
+
+def coast(world: World) -> None:
+    """The shore of a sea or a lake: a beach, a quay or a headland."""
+    dice, inland = world.dice, _across(world, world.dice.scale(1, 30), world.dice.scale(0.05, 2))
+    if dice.chance(0.4):
+        inland = np.abs(inland) + 12 * world.noise(90, 3, 0.4) - dice.uniform(0, 30)
+    _flood(world, inland, dice.scale(0.3, 4) * dice.pick(1, 1, 6))
+
+
+def river(world: World) -> None:
+    inland = np.abs(_across(world, world.dice.scale(0.5, 15))) - world.dice.scale(2, min(30, world.half / 3))
+    _flood(world, inland, world.dice.uniform(0.5, 5))
+
+
+def _flood(world: World, inland: np.ndarray, depth: float) -> None:
+    dice, wet = world.dice, inland < 0
+    if wet.all() or not wet.any():
+        return
+    level = float(np.quantile(world.z[inland < inland[~wet].min() + 3], 0.1)) - depth
+    shore = np.maximum(inland, 0)
+    bank = dice.scale(0.1, 4) * shore + 0.01 * shore**2
+    levee = 0.3 * np.minimum(shore, 1) - np.maximum(shore - 20, 0)
+    world.z = level + np.clip(world.z - level, levee, bank + 0.1)
+    world.z[wet] = level + dice.scale(0.003, 0.12) * world.noise(dice.scale(2, 15), 2)[wet]
+    world.pave(wet, Kind.WATER, dice.scale(0.0005, 0.2) * dice.uniform(1, 7) ** world.noise(50, 3)[wet])
+
+
+# The least and greatest steepness, and the chance of each landform.
+_RELIEF = {
+    "farmland": (0.003, 0.2, {terraces: 0.2, dike: 0.35, ditches: 0.5, river: 0.3}),
+    "forest": (0.01, 0.9, {ridges: 0.25, gullies: 0.4, cliff: 0.15, crags: 0.2, river: 0.15}),
+    "mountain": (0.2, 0.9, {ridges: 0.6, terraces: 0.15, gullies: 0.5, cliff: 0.55, crags: 0.6}),
+    "quarry": (0.02, 0.3, {quarry: 1, crags: 0.4, cliff: 0.2}),
+    "coast": (0.005, 0.5, {ridges: 0.2, cliff: 0.3, crags: 0.5, dike: 0.2, coast: 1}),
+    "crossing": (0.005, 0.2, {dike: 0.2, gullies: 0.2, river: 0.7}),
+    "suburb": (0.005, 0.4, {terraces: 0.15, cliff: 0.12, coast: 0.1}),
+    "city": (0.003, 0.2, {cliff: 0.1, river: 0.15}),
+    "industry": (0.003, 0.06, {dike: 0.2, crags: 0.1, coast: 0.15}),
+}
+LANDSCAPES = tuple(_RELIEF)
+
+
+def shape_land(world: World, landscape: str) -> None:
+    least, most, landforms = _RELIEF[landscape]
+    hills(world, world.dice.scale(least, most))
+    for landform, chance in landforms.items():
+        if world.dice.chance(chance):
+            landform(world)
