@@ -56,7 +56,7 @@ def make_village(world: World) -> None:
         if (column + row) % 3 and claim(at := world.place(x, y, dice.normal(0, 0.15)), 14, 14):
             building(at, dice.uniform(9, 13), dice.uniform(6, 7), dice.uniform(3, 7), flat=False)
             furniture.vehicle(at.moved(dice.uniform(-4, 4), -6.5), 0)
-    for y in lots:
+    for y in lots[::2]:
         furniture.power_line(world.place(0, y + 10), False, world.half)
     for height, cover in ((10, 0.3), (1.2, 0.08)):
         plants.wood(world, 1, height, cover, 0.6)
