@@ -1,6 +1,7 @@
 """Prediction through Beam, against plain `predict`."""
 
 import io
+import os
 from pathlib import Path
 
 import laspy
@@ -76,6 +77,7 @@ def test_in_a_bucket_only_what_changed_is_done_again(town_run, tiles, plain, buc
     store.stored(f"{inputs}/row0/cut.laz").unlink()
     store.stored(f"{output}/row0/0.laz").unlink()
     store.stored(f"{output}/row0/1.laz").write_bytes(b"corrected by hand")
+    os.utime(store.stored(f"{output}/row1/2.laz"), (1e9, 1e9))  # As a copy of the bucket would have it.
     summary, _ = predict_with_beam(f"{run}/model.keras", [inputs], output, options=OPTIONS)
     assert [[Path(it).name for it in paths] for paths in (summary.written, summary.skipped)] == [
         ["0.laz"],

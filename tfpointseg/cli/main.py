@@ -49,6 +49,8 @@ def _show_log_messages() -> None:
 def main(arguments: list[str] | None = None) -> None:
     if arguments is None:  # The process is the command's own.
         process.tune()
+        if sys.argv[1:2] in (["predict"], ["evaluate"]):
+            process.tune_for_labelling()
     try:
         app(arguments, prog_name="tfpointseg")
     except (UserError, OSError) as error:

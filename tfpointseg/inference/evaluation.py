@@ -56,22 +56,19 @@ def evaluate_files(
             raise FileError(scan.path, "has no labels to score against. Use `predict` for such files.")
         # A model that is to find noise gets no help from the truth.
         scan.hide_noise, scan.areas = spec.class_codes.isdisjoint(NOISE_CODES), areas
-    scenes = scenes_to_read(
-        group_scans(sound_scans(scans, failures), labeller, inputs.scenes), set(scans), failures
-    )
-
-    confusions, voxel_confusions, left_out = {}, [], LeftOut()
-    with label_scenes(labeller, [] if failures else scenes, set(scans)) as labelled:
+    scenes = group_scans(sound_scans(scans, failures), labeller, inputs.scenes)
+    confusions = {scan: np.zeros((len(spec.classes),) * 2, np.int64) for scan in scans}
+    scenes, voxel_confusions, left_out = scenes_to_read(scenes, confusions, failures), [], LeftOut()
+    with label_scenes(labeller, [] if failures else scenes, confusions) as labelled:
         for scan, predictions in labelled:
-            with failures.of(scan.path):
-                pairs = _truth_and_prediction(scan, predictions, schema, left_out)
-                if spec.score_voxel_size and (whole := list(pairs)):
-                    pairs = iter(whole)
-                    with scan.unchanged():
-                        voxel_confusions.append(_voxel_confusion(scan.file, whole, spec))
-                confusions[scan] = sum(
-                    (_confusion(*pair, spec) for pair in pairs), np.zeros((len(spec.classes),) * 2, np.int64)
-                )
+            with failures.of(scan.path), scan.unchanged():
+                pairs = []
+                for pair in _truth_and_prediction(scan, predictions, schema, left_out):
+                    confusions[scan] += _confusion(*pair, spec)
+                    if spec.score_voxel_size:
+                        pairs.append(pair)
+                if pairs:
+                    voxel_confusions.append(_voxel_confusion(scan.file, pairs, spec))
     if failures:
         raise UserError(f"{len(failures)} of {len(files)} files failed, so there is no score.")
 
@@ -97,11 +94,9 @@ def _truth_and_prediction(
         seen = hidden == Hidden.NOT
         ignored = np.isin(codes, spec.ignore)
         if schema:
-            ignored |= (
-                np.isin(codes, list(schema.class_codes), invert=True)
-                if schema.ignore_others
-                else np.isin(codes, schema.ignore)
-            )
+            ignored |= np.isin(codes, schema.ignore)
+        if schema and schema.ignore_others:
+            ignored |= ~np.isin(codes, list(schema.class_codes))
         judged = seen & ~ignored
         truth = np.full(len(codes), IGNORED, np.int16)
         truth[judged] = spec.class_indices(codes[judged], scan.path)

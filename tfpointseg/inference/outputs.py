@@ -143,7 +143,7 @@ def _mirrored_targets(
 
 
 def _fingerprint(settings: object, scans: Iterable[Scan]) -> str:
-    """Changes with the settings, and with the name, size or time of any scan."""
+    """Changes with the settings, and with the name, size or mtime of any scan."""
     stamps = sorted(stamp[:3] for scan in scans for stamp in scan.stamps)
     return hashlib.sha256(repr((settings, stamps)).encode()).hexdigest()
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from tfpointseg.datasets import AreaSplit, DataSpec
-from tfpointseg.datasets.withholding import restrict_to_split, withhold_noise
+from tfpointseg.datasets.withholding import withhold_noise
 from tfpointseg.errors import FileError
 from tfpointseg.io import Chunk, PointFile
 
@@ -35,7 +35,7 @@ class Scan:
         any_spacing: Whether to accept a point spacing far from the training data's.
         hide_noise: Whether to hide the points that are already coded as noise.
         areas: Hides all but the val area.
-        stamps: The name, size, time and inode of each of its files, from before anything was read.
+        stamps: The name, size, mtime and ctime of each of its files, from before anything was read.
     """
 
     file: PointFile
@@ -67,9 +67,7 @@ class Scan:
             reasons = {
                 Hidden.NOISE: withhold_noise(chunk, self.spec).withheld if self.hide_noise else None,
                 Hidden.WITHHELD: chunk.withheld,
-                Hidden.OTHER_SPLIT: restrict_to_split(
-                    replace(chunk, withheld=None), self.areas, "val"
-                ).withheld,
+                Hidden.OTHER_SPLIT: ~self.areas.selects("val", chunk.xyz) if self.areas else None,
             }
             hidden = np.zeros(len(chunk), np.uint8)
             for reason, rows in reasons.items():
@@ -99,4 +97,4 @@ def _stamps(file: PointFile) -> list[tuple[str, int, int, int]]:
         statuses = {member: member.stat() for member in file.members}
     except (OSError, FileError):
         return []  # Reading it will say why.
-    return [(member.name, it.st_size, it.st_mtime_ns, it.st_ino) for member, it in statuses.items()]
+    return [(member.name, it.st_size, it.st_mtime_ns, it.st_ctime_ns) for member, it in statuses.items()]
