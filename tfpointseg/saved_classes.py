@@ -8,17 +8,20 @@ from typing import Any
 SAVED_CLASSES = {
     "layers": [
         "ADConv",
+        "CellStem",
+        "ColumnContext",
         "FeatureEncoder",
         "FeaturePropagation",
         "GridStage",
         "OrientationEncoding",
         "PointBatchNorm",
         "PointDense",
+        "PointHead",
         "PointSIFT",
         "SAGC",
         "SetAbstraction",
     ],
-    "models": ["ADConvnetSAGC", "GridNet", "PointNet2", "PointSIFTNet"],
+    "models": ["ADConvnetSAGC", "GridNet", "PointNet2", "PointSIFTNet", "SiteNet"],
     "training.losses": ["PointCrossentropy"],
     "training.metrics": ["MeanIoU"],
 }

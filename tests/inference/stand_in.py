@@ -18,7 +18,7 @@ class ByHeight:
     def start(self):
         pass
 
-    def __call__(self, xyz, features):
+    def __call__(self, xyz, features, context):
         self.seen.append(xyz)
         classes = np.where(xyz[:, 2] < xyz[:, 2].min() + 1.9, 0, len(self.spec.classes) - 1)
         return classes, np.ones(len(xyz), np.float32)

@@ -27,7 +27,7 @@ class LeftIsGround:
     def start(self):
         pass
 
-    def __call__(self, xyz, features):
+    def __call__(self, xyz, features, context):
         return np.where(xyz[:, 0] < 1, 0, 2), np.ones(len(xyz))
 
 

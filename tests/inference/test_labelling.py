@@ -17,7 +17,7 @@ from tfpointseg.io.las import LasFile
 class Echo(ByHeight):
     """Answers with each point's intensity, so that a label shows which row it was meant for."""
 
-    def __call__(self, xyz, features):
+    def __call__(self, xyz, features, context):
         return features[:, 0].astype(int) % 3, np.ones(len(xyz), np.float32)
 
 
@@ -44,9 +44,9 @@ def test_files_are_read_while_the_model_starts_and_each_core_labels_a_window(tmp
         def start(self):
             assert read.wait(30)
 
-        def __call__(self, xyz, features):
+        def __call__(self, xyz, features, context):
             together.wait()
-            return super().__call__(xyz, features)
+            return super().__call__(xyz, features, context)
 
     monkeypatch.setattr(labelling, "usable_cores", lambda: 4)
     monkeypatch.setattr(LasFile, "chunks", lambda *arguments: read.set() or chunks(*arguments))

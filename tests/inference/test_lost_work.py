@@ -119,7 +119,7 @@ def test_a_replaced_input_is_written_neither_itself_nor_into_its_neighbour(tiles
     class Replacing(ByHeight):
         once = threading.Lock()
 
-        def __call__(self, xyz, features):
+        def __call__(self, xyz, features, context):
             if self.once.acquire(blocking=False):
                 las = laspy.read(tiles / "a.laz")
                 las.points = las.points[np.arange(len(las))[points]]
@@ -127,7 +127,7 @@ def test_a_replaced_input_is_written_neither_itself_nor_into_its_neighbour(tiles
                 (tiles / "a.new.laz").replace(tiles / "a.laz")
                 replaced.set()
             replaced.wait()
-            return super().__call__(xyz, features)
+            return super().__call__(xyz, features, context)
 
     replaced = threading.Event()
     summary = predict_files(Replacing(), [tiles], out)

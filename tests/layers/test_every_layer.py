@@ -7,7 +7,10 @@ import tensorflow as tf
 
 import tfpointseg
 from tests.layers.contract import Contract, Subject, assert_close
-from tfpointseg import layers
+from tfpointseg import layers, ops
+from tfpointseg.layers.cell_stem import CellShapes
+from tfpointseg.layers.cells import Cells
+from tfpointseg.layers.columns import Columns
 from tfpointseg.saved_classes import SAVED_CLASSES
 
 
@@ -34,6 +37,37 @@ def up(layer, features, cloud, training):
     )
 
 
+def in_cells(cloud):
+    """The rows of one point a voxel, their cells and its shapes, and each point's cell."""
+    voxels, sample = cloud.thinned(1.0)
+    # The first of each voxel, since the op's own pick goes by position.
+    rows = tf.math.unsorted_segment_min(
+        tf.range(tf.size(sample.cells)), sample.cells, tf.size(sample.indices)
+    )
+    voxels = voxels._replace(xyz=tf.gather(cloud.xyz, rows))
+    cells = Cells.above(voxels._replace(xyz=tf.floor(voxels.xyz)))
+    return rows, cells, CellShapes.of(voxels, cells), tf.gather(cells.parents, sample.cells)
+
+
+def by_cell(layer, features, cloud, training):
+    rows, cells, shapes, cell_of_point = in_cells(cloud)
+    summed = layer(tf.gather(features, rows), tf.gather(cloud.xyz, rows), cells, shapes, training=training)
+    return ops.group(summed, cell_of_point[:, None])[:, 0]
+
+
+def by_point(layer, features, cloud, training):
+    rows, cells, shapes, cell_of_point = in_cells(cloud)
+    neighbors = cells.lattice.nearest(cells.lattice, 27, 1.8).indices
+    means = cells.mean(tf.gather(features, rows))
+    return layer(features, cloud.xyz, means, cell_of_point, shapes, neighbors, training=training)
+
+
+def by_column(layer, features, cloud, training):
+    columns, rows = Columns.under(cloud, tf.zeros_like(cloud.xyz[:, 0], tf.bool), None)
+    highest = tf.math.unsorted_segment_max(features, rows, tf.shape(columns.lows)[0])
+    return ops.group(layer(highest, columns, training=training), rows[:, None])[:, 0]
+
+
 # No ball holds this many points, so nothing is left to the draw.
 BALL = {"radius": 1.5, "neighbors": 40}
 FEATURES = ("intensity", "red", "return_number", "number_of_returns", "range")
@@ -49,6 +83,9 @@ SUBJECTS = {
     ),
     "PointDense": Subject(layers.PointDense, {"units": 7, "relu": False, "initial_scale": 0.5}, 7, pointwise),
     "GridStage": Subject(layers.GridStage, {"units": 8, "depth": 1}, 8, on_nearest),
+    "CellStem": Subject(layers.CellStem, {"units": 6}, 20, by_cell),
+    "PointHead": Subject(layers.PointHead, {"units": 6}, 6, by_point),
+    "ColumnContext": Subject(layers.ColumnContext, {"units": 6}, 6, by_column),
     "OrientationEncoding": Subject(layers.OrientationEncoding, {"units": 7, "radius": 1.5}, 7),
     "PointSIFT": Subject(layers.PointSIFT, {"radius": 1.5, "units": 7, "depth": 2}, 7),
     "SetAbstraction": Subject(layers.SetAbstraction, {"widths": (6, 7), **BALL}, 7, down, ratio=0.25),

@@ -15,6 +15,14 @@ _POINTSIFT = {**_POINTNET2, "module_radii": (2.5, 6), "down_depths": (1, 0), "up
 _ADCONVNET = {**_LEVELS, "widths": (12, 16), "hidden_offset_levels": 1}
 
 TINY = {
+    "sitenet": {
+        "window": TINY_WINDOW,
+        "widths": (8, 12),
+        "depths": (1, 1),
+        "neighbors": 8,
+        "point_width": 8,
+        "context_width": 6,
+    },
     "gridnet": {"window": TINY_WINDOW, "widths": (8, 12), "depths": (1, 1), "neighbors": 8},
     "pointnet2": {**_POINTNET2, "head": (10,), "dropout": 0.2},
     "pointsift": {**_POINTSIFT, "residual": True},

@@ -51,7 +51,9 @@ def read_tiles(folder, split):
             )
             core = fields["core_points"].int64_list.value[0]
             features = features.reshape(len(labels), len(manifest["spec"]["features"]))
-            tiles.append({"xyz": xyz.reshape(-1, 3), "features": features, "labels": labels, "core": core})
+            tile = {"xyz": xyz.reshape(-1, 3), "features": features, "labels": labels, "core": core}
+            context = np.frombuffer(fields["context"].bytes_list.value[0], "<f4").reshape(-1, 3)
+            tiles.append(tile | {"context": context})
     return tiles
 
 

@@ -114,6 +114,26 @@ def test_splits_share_no_point_even_in_margins(tmp_path, division):
         records = build(tmp_path)
     train, val = (x[numbers_in(read_tiles(records, split)) - 1] for split in ("train", "val"))
     assert 44.7 < train.max() < 45 <= val.min() < 45.1
+    for tile in read_tiles(records, "train"):
+        west = x[int(tile["features"][0, 0]) - 1] - tile["xyz"][0, 0]
+        assert west + tile["context"][:, 0].max() < 45 + 2  # The middle of a column 4 m wide.
+
+
+def test_context_is_the_lowest_height_of_each_column_in_reach(tmp_path):
+    xyz, numbers, codes = numbered_town(0, side=40.0)
+    xyz[::2, 0] += 210
+    scenes.write_las(tmp_path / "train/a.laz", xyz, numbers, codes)
+    for tile in read_tiles(build(tmp_path), "train"):
+        origin = xyz[int(tile["features"][0, 0]) - 1] - tile["xyz"][0]
+        lows = {}
+        for x, y, z in (xyz - origin.round(3)).round(6).tolist():
+            column = (x // 4 * 4 + 2, y // 4 * 4 + 2)
+            if max(abs(column[0] - 32), abs(column[1] - 32)) < 32 + 192:
+                lows[column] = min(z, lows.get(column, z))
+        found = {(x, y): z for x, y, z in tile["context"].round(3).tolist()}
+        assert found.keys() == lows.keys()
+        # The tile's own columns come from its thinned points, which lie within half a voxel.
+        assert all(-0.002 < found[column] - z < 0.25 for column, z in lows.items())
 
 
 def test_wide_buffers_count_once_and_stay_out_of_train_beside_val(tmp_path):

@@ -7,9 +7,22 @@ from tests import scenes
 from tfpointseg.records import crops
 from tfpointseg.records.augmentation import Augmentation
 from tfpointseg.records.example import TileRecord
+from tfpointseg.records.roofs import roof_classes
 from tfpointseg.tiling import Window
 
-STILL = Augmentation(scale=0, stretch=0, jitter=0, feature_noise=0, feature_dropout=0, thinning=0)
+CHANGES = (
+    "scale",
+    "stretch",
+    "jitter",
+    "hills",
+    "strays",
+    "roofs",
+    "feature_noise",
+    "feature_dropout",
+    "thinning",
+)
+STILL = Augmentation(**dict.fromkeys(CHANGES, 0))
+FAR_SIGHTED = Window(extent=64, margin=16, points=1500, reach=256)
 
 
 @pytest.fixture(scope="module")
@@ -20,11 +33,27 @@ def tile():
     rows = np.arange(len(xyz), dtype=np.float32)[:, None]
     voxels = len(np.unique(np.floor(xyz / 0.5), axis=0))
     fields = (xyz, rows, scenes.SPEC.class_indices(codes, "").astype(np.int32), len(xyz), voxels, [0, 0, 0])
-    return TileRecord(*map(tf.constant, fields))
+    context = np.c_[4 * np.argwhere(np.ones((80, 80))) - 140, np.full(6400, -1)].astype(np.float32)
+    return TileRecord(*map(tf.constant, (*fields, context)))
 
 
-def crop(tile, seed, augmentation=STILL):
-    return crops.training_crop(tile, tf.constant(7), [seed, 0], scenes.SPEC, scenes.TINY_WINDOW, augmentation)
+def crop(tile, seed, augmentation=STILL, window=scenes.TINY_WINDOW):
+    return crops.training_crop(tile, tf.constant(7), [seed, 0], scenes.SPEC, window, augmentation)
+
+
+def changed(tile, seed, **changes):
+    """A crop's labels, its points' original ones, and how far its points and its context have risen."""
+    inputs, labels = crop(tile, seed, STILL.model_copy(update=changes), FAR_SIGHTED)
+    rows = inputs["features"].numpy()[:, 0].astype(int)
+    rises = inputs["xyz"].numpy()[:, 2] - tile.xyz.numpy()[rows, 2]
+    # The context is level, and mostly lies beyond any roof.
+    shift = np.median(inputs["context"][:, 2]) + 1
+    return (
+        labels.numpy(),
+        tile.labels.numpy()[rows],
+        rises - shift,
+        inputs["context"].numpy()[:, 2] + 1 - shift,
+    )
 
 
 def test_a_crop_is_a_rigid_copy_of_one_point_a_voxel_around_its_centre(tile):
@@ -81,3 +110,58 @@ def test_validation_windows_score_each_voxel_once(tile, extent):
     windows = crops.validation_windows(tile, 64, scenes.SPEC, Window(extent=extent, margin=4, points=1))
     scored = np.concatenate([inputs["xyz"][labels >= 0] for inputs, labels in windows])
     assert len(np.unique(np.floor(scored / 0.5), axis=0)) == len(scored) == tile.core_voxels
+
+
+def test_context_moves_with_the_crop_and_ends_at_the_reach(tile):
+    inputs, _ = crop(tile, 3, window=FAR_SIGHTED)
+    assert "context" not in crop(tile, 3)[0]
+    near = np.hypot(*(tile.context - tile.xyz[7]).numpy()[:, :2].T) < 256 * 0.5
+    row = int(inputs["features"][0, 0])
+    expected = np.linalg.norm(tile.context[near] - tile.xyz[row], axis=1)
+    np.testing.assert_allclose(
+        np.linalg.norm(inputs["context"] - inputs["xyz"][0], axis=1), expected, atol=1e-3
+    )
+
+
+def test_strays_are_unlabelled_and_mostly_just_below(tile):
+    rises = []
+    for seed in range(8):
+        inputs, labels = crop(tile, seed, STILL.model_copy(update={"strays": 1}))
+        rows, labels = inputs["features"].numpy()[:, 0].astype(int), labels.numpy()
+        moves = inputs["xyz"].numpy()[:, 2] - tile.xyz.numpy()[rows, 2]
+        np.testing.assert_array_equal(labels[labels >= 0], tile.labels.numpy()[rows][labels >= 0])
+        assert np.ptp(moves[labels >= 0]) < 1e-3
+        rises.extend(moves[labels < 0] - np.median(moves))
+    assert np.abs(rises).min() > 0.5 and -3 < np.median(rises) < -1 and max(rises) > 20
+
+
+def test_hills_are_no_steeper_than_asked():
+    line = tf.constant(np.c_[np.arange(500), np.zeros((500, 2))], tf.float32)
+    hilly = STILL.model_copy(update={"hills": 1, "steepest": 0.5})
+    slopes = [np.abs(np.diff(hilly.move(line, 0.5, [seed, 0])[:, 2])).max() for seed in range(30)]
+    assert 0.3 < max(slopes) <= 0.5
+
+
+def test_raised_ground_is_building_and_its_context_rises_with_it(tile):
+    roofs = 0
+    for seed in range(8):
+        labels, truth, rises, context_rises = changed(tile, seed, roofs=1)
+        raised = rises > 0.01
+        assert (labels[raised] == 2).all() and np.abs(rises[~raised]).max(initial=0) < 0.01
+        assert np.sum(labels[~raised] != truth[~raised]) <= 3  # The foot of a wall has hardly risen.
+        if (raised & (truth == 0)).sum() > 200:
+            roofs += 1
+            assert rises.max() == pytest.approx(context_rises.max(), abs=0.01) and rises.max() >= 2.5
+    assert roofs >= 4
+
+
+@pytest.mark.parametrize(
+    ("classes", "expected"),
+    [
+        ({"other": (1,), "Buildings": (6,), "ground": (8, 2)}, (2, 1)),
+        ({"ground": (1,), "building": (2,), "barrier": (6,)}, None),
+        ({"wall": (2,), "door": (6,)}, None),
+    ],
+)
+def test_only_asprs_classes_get_roofs(classes, expected):
+    assert roof_classes(scenes.SPEC.model_copy(update={"classes": classes})) == expected

@@ -38,7 +38,7 @@ def test_unusable_and_withheld_points_reach_no_tile_and_scenes_stay_apart():
     xyz[1, 0], xyz[2, 2], xyz[3, 1], xyz[6, :2] = np.nan, np.inf, 1e30, 9e7
     chunk = Chunk(xyz, np.zeros((7, 0)), withheld=np.arange(7) == 4, scene=np.array([0, 0, 0, 0, 0, 3, 3]))
     tiles = tile_chunk(TileGrid(10, 0), chunk, point_dtype(0, row=np.int32), row=np.arange(7))
-    assert {tile: points["row"].tolist() for tile, points in tiles} == {
+    assert {tile: points["row"].tolist() for tile, points, _ in tiles} == {
         Tile(0, 0, 0): [0],
         Tile(0, 0, 3): [5],
         Tile(9_000_000, 9_000_000, 3): [6],

@@ -14,6 +14,7 @@ WINDOW = {"extent": 64, "margin": 12, "points": 400}
 ONE_LEVEL = {"stem": 8, "ratios": [0.25], "radii": [3], "neighbors": 8, "up_widths": [[8]]}
 POINTNET2 = {**ONE_LEVEL, "down_widths": [[8, 12]]}
 OPTIONS = {
+    "sitenet": {"widths": [8, 12], "depths": [1, 1], "neighbors": 8, "point_width": 8, "context_width": 4},
     "gridnet": {"widths": [8, 12], "depths": [1, 1], "neighbors": 8},
     "pointnet2": POINTNET2,
     "pointsift": {**POINTNET2, "module_radii": [3], "down_depths": [1], "up_depths": [0]},

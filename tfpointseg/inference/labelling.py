@@ -90,6 +90,7 @@ class _Window:
     tile: Tile
     due: int
     pieces: list[Spilled] = field(default_factory=list)
+    context: list[Spilled] = field(default_factory=list)
     wanted_points: int = 0
     wanted_chunks: set[int] = field(default_factory=set)
     answers: Future[dict[int, list[Spilled]]] = field(init=False)
@@ -102,7 +103,7 @@ class _TiledChunk:
     number: int
     hidden: Spilled
     codes: Spilled | None
-    pieces: list[tuple[Tile, Spilled, int]]
+    pieces: list[tuple[Tile, Spilled, int | None]]  # With the number of core points; None for context.
     windows: list[_Window] = field(default_factory=list)
 
 
@@ -175,7 +176,7 @@ class _Sweep:
                     if tile not in windows:
                         windows[tile] = _Window(tile, max(step, scene.last_to_reach(tile)))
                     window = windows[tile]
-                    window.pieces.append(piece)
+                    (window.context if core_points is None else window.pieces).append(piece)
                     if wanted and core_points:
                         window.wanted_points += core_points
                         window.wanted_chunks.add(chunk.number)
@@ -195,7 +196,7 @@ class _Sweep:
         """A scan that fails a check still gives context, as it would if it were only a neighbour."""
         tiled: deque[Future[_TiledChunk]] = deque()
         chunks: deque[_TiledChunk] = deque()
-        statistics = Statistics()
+        statistics = Statistics(scan.file.info.units_known)
         try:
             with blaming(scan.path), scan.unchanged():
                 for chunk, hidden in scan.chunks():
@@ -218,10 +219,12 @@ class _Sweep:
 
     def _tile(self, number: int, chunk: Chunk, hidden: np.ndarray) -> _TiledChunk:
         rows = np.arange(len(chunk), dtype=np.uint32)
-        pieces = [
-            (tile, self._points.put(points), int(np.count_nonzero(self._grid.in_core(tile, points["xyz"]))))
-            for tile, points in tile_chunk(self._grid, chunk, self._dtype, chunk=number, row=rows)
-        ]
+        pieces: list[tuple[Tile, Spilled, int | None]] = []
+        for tile, points, is_context in tile_chunk(self._grid, chunk, self._dtype, chunk=number, row=rows):
+            core_points = (
+                None if is_context else int(np.count_nonzero(self._grid.in_core(tile, points["xyz"])))
+            )
+            pieces.append((tile, self._points.put(points), core_points))
         codes = None if chunk.codes is None else self._answers.put(narrowed(chunk.codes))
         return _TiledChunk(number, self._answers.put(hidden), codes, pieces)
 
@@ -231,9 +234,11 @@ class _Sweep:
         from tfpointseg.inference.tile_labeller import label_tile
 
         pieces, window.pieces = window.pieces, []
+        context = np.concatenate([np.empty((0, 3)), *(piece.read()["xyz"] for piece in window.context)])
+        window.context.clear()
         by_chunk = defaultdict(list)
         for points, classes, confidence in label_tile(
-            self._labeller, window.tile, sum(map(len, pieces)), lambda: map(Spilled.read, pieces)
+            self._labeller, window.tile, sum(map(len, pieces)), lambda: map(Spilled.read, pieces), context
         ):
             answers = np.empty(len(points), _ANSWER)
             answers["row"], answers["class"], answers["confidence"] = points["row"], classes, confidence

@@ -15,6 +15,8 @@ from tfpointseg.tiling import Window
 if TYPE_CHECKING:
     from tfpointseg.models import SegmentationModel
 
+_NO_CONTEXT = np.zeros((0, 3))
+
 
 class WindowLabeller(Protocol):
     """A model, here or on a server, that labels windows. It may be called from several threads."""
@@ -29,8 +31,10 @@ class WindowLabeller(Protocol):
     def start(self) -> None:
         """Does the slow part of the first call, so that files can be read meanwhile."""
 
-    def __call__(self, xyz: np.ndarray, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each point's class index and confidence."""
+    def __call__(
+        self, xyz: np.ndarray, features: np.ndarray, context: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Each point's class index and confidence. `context` is `[m, 3]` low points further out."""
 
 
 class LocalLabeller:
@@ -78,18 +82,20 @@ class LocalLabeller:
 
                 model = self.model
                 graph = tf.function(
-                    lambda xyz, features: label_window(model, xyz, features),
+                    lambda xyz, features, context: label_window(model, xyz, features, context),
                     input_signature=window_signature(self.spec),
                     autograph=False,
                 )
                 # The first run optimises the graph, which windows that start together would each do.
-                graph(np.zeros((1, 3)), np.zeros((1, len(self.spec.features)), np.float32))
+                graph(np.zeros((1, 3)), np.zeros((1, len(self.spec.features)), np.float32), _NO_CONTEXT)
                 self._graph = graph
 
-    def __call__(self, xyz: np.ndarray, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def __call__(
+        self, xyz: np.ndarray, features: np.ndarray, context: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
         self.start()
         assert self._graph
-        classes, confidence = self._graph(xyz, features)
+        classes, confidence = self._graph(xyz, features, _NO_CONTEXT if context is None else context)
         return classes.numpy(), confidence.numpy()
 
 

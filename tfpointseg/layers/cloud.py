@@ -23,6 +23,15 @@ class Cloud(NamedTuple):
         sample = ops.grid_sample(*self, cell_size)
         return Cloud(tf.gather(self.xyz, sample.indices), sample.row_splits), sample
 
+    def joined(self, other: "Cloud") -> tuple["Cloud", tf.Tensor]:
+        """Each cloud followed by its counterpart in `other`, and the new row of each of its own points."""
+        own, theirs = tf.range(tf.shape(self.xyz)[0]), tf.range(tf.shape(other.xyz)[0])
+        own += tf.gather(other.row_splits, tf.searchsorted(self.row_splits[1:], own, side="right"))
+        theirs += tf.gather(self.row_splits, tf.searchsorted(other.row_splits, theirs, side="right"))
+        order = tf.math.invert_permutation(tf.concat([own, theirs], axis=0))
+        xyz = tf.gather(tf.concat([self.xyz, other.xyz], axis=0), order)
+        return Cloud(xyz, self.row_splits + other.row_splits), own
+
 
 class Packing:
     """Moves tensors between padded `[batch, points, ...]` and flat `[n, ...]` form.

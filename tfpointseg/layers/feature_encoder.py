@@ -4,13 +4,13 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from tfpointseg import ops
 from tfpointseg.io.fields import COLOURS, RETURNS
 from tfpointseg.layers import heights
 from tfpointseg.layers.cloud import Cloud
 from tfpointseg.layers.point_layer import PointLayer
 
 _QUANTILES = (0.16, 0.5, 0.84)
-_HIGHEST = 256.0  # Voxels. Beyond this a height says no more, and a stray's would be huge.
 
 
 @keras.saving.register_keras_serializable("tfpointseg")
@@ -23,20 +23,23 @@ class FeatureEncoder(PointLayer):
 
     Args:
         features: The name of each raw feature.
+        heights: Whether to add the heights.
 
     Call arguments:
-        cloud: Finite points, in voxels.
+        cloud: Points in voxels. With `heights`, they must be finite.
         features: `[n, len(features)]`.
+        sample: The points whose values give the quantiles, if not all.
 
     Returns:
         `[n, channels]`.
     """
 
-    def __init__(self, features: Sequence[str], **kwargs: Any) -> None:
+    def __init__(self, features: Sequence[str], heights: bool = True, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.features = tuple(features)
+        self.heights = heights
 
-    def call(self, cloud: Cloud, features: tf.Tensor) -> tf.Tensor:
+    def call(self, cloud: Cloud, features: tf.Tensor, sample: ops.GridSample | None = None) -> tf.Tensor:
         raw = {name: features[:, column] for column, name in enumerate(self.features)}
         channels = []
         for name, values in raw.items():
@@ -45,12 +48,11 @@ class FeatureEncoder(PointLayer):
             elif name in RETURNS:
                 channels.append(tf.math.log(tf.clip_by_value(values, 1, 8)) + 0 * values)
             else:
-                channels.append(_standardize(values, cloud.row_splits))
+                channels.append(_standardize(values, cloud.row_splits, sample))
         if set(RETURNS) <= raw.keys():
             channels.append(tf.sign(raw["number_of_returns"] - raw["return_number"]) - 0.5)
 
-        log_heights = tf.math.log1p(tf.minimum(heights.relative_heights(cloud), _HIGHEST))
-        encoded = [0.7 * log_heights - 1]
+        encoded = [heights.compressed(heights.relative_heights(cloud)) if self.heights else cloud.xyz[:, :0]]
         if channels:
             stacked = tf.stack(channels, axis=1)
             encoded.insert(0, tf.where(tf.math.is_finite(stacked), tf.clip_by_value(stacked, -3, 3), 0.0))
@@ -58,15 +60,19 @@ class FeatureEncoder(PointLayer):
 
     @property
     def channels(self) -> int:
-        return len(self.features) + (set(RETURNS) <= set(self.features)) + heights.CHANNELS
+        return len(self.features) + (set(RETURNS) <= set(self.features)) + self.heights * heights.CHANNELS
 
     def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), "features": list(self.features)}
+        return {**super().get_config(), "features": list(self.features), "heights": self.heights}
 
 
-def _standardize(values: tf.Tensor, row_splits: tf.Tensor) -> tf.Tensor:
+def _standardize(values: tf.Tensor, row_splits: tf.Tensor, sample: ops.GridSample | None) -> tf.Tensor:
+    sampled, splits = (
+        (tf.gather(values, sample.indices), sample.row_splits) if sample else (values, row_splits)
+    )
+
     def quantiles(cloud: tf.Tensor) -> tf.Tensor:
-        own = values[row_splits[cloud] : row_splits[cloud + 1]]
+        own = sampled[splits[cloud] : splits[cloud + 1]]
         known = tf.boolean_mask(own, tf.math.is_finite(own))
         known = tf.pad(known, [[0, tf.maximum(1 - tf.size(known), 0)]])
         last = tf.cast(tf.size(known) - 1, tf.float32)
@@ -74,10 +80,10 @@ def _standardize(values: tf.Tensor, row_splits: tf.Tensor) -> tf.Tensor:
             [tf.raw_ops.NthElement(input=known, n=tf.cast(q * last, tf.int32)) for q in _QUANTILES]
         )
 
-    lengths = row_splits[1:] - row_splits[:-1]
-    clouds = tf.range(tf.size(lengths))
+    clouds = tf.range(tf.size(row_splits) - 1)
     low, median, high = tf.unstack(
         tf.map_fn(quantiles, clouds, fn_output_signature=tf.TensorSpec([3], tf.float32)), num=3, axis=1
     )
     spread = tf.maximum(high - low, 1e-20)
-    return (values - tf.repeat(median, lengths)) / tf.repeat(spread, lengths)
+    cloud_of_point = tf.searchsorted(row_splits[1:], tf.range(tf.size(values)), side="right")
+    return (values - tf.gather(median, cloud_of_point)) / tf.gather(spread, cloud_of_point)

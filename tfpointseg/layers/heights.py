@@ -12,10 +12,16 @@ CHANNELS = 2 * len(COLUMN_SIZES)
 _SUPPORT_CELL = 8.0
 _SUPPORT_POINTS = 4
 _NONE = -1e30
+_HIGHEST = 256.0  # Beyond this a height says no more, and a stray's would be huge.
 
 
-def relative_heights(cloud: Cloud) -> tf.Tensor:
-    """`[n, CHANNELS]`: at each scale, the distance to the lowest and highest point of 3 x 3 columns.
+def compressed(heights: tf.Tensor) -> tf.Tensor:
+    """Heights of zero or more as a network's inputs: finest near the floor, and from -1 to 3."""
+    return 0.7 * tf.math.log1p(tf.minimum(heights, _HIGHEST)) - 1
+
+
+def relative_heights(cloud: Cloud, sizes: tuple[float, ...] = COLUMN_SIZES) -> tf.Tensor:
+    """`[n, 2 * len(sizes)]`: at each size, the distance to the lowest and highest point of 3 x 3 columns.
 
     Strays count as neither, so noise above or below a survey moves nobody's ground.
     """
@@ -30,7 +36,7 @@ def relative_heights(cloud: Cloud) -> tf.Tensor:
     columns = Cloud(cloud.xyz * [1.0, 1.0, 0.0], cloud.row_splits)
     column_of_point = tf.range(tf.shape(cloud.xyz)[0])
     distances = []
-    for size in COLUMN_SIZES:
+    for size in sizes:
         columns, sample = columns.thinned(size)
         column_of_point = tf.gather(sample.cells, column_of_point)
         extremes = tf.math.unsorted_segment_max(extremes, sample.cells, tf.size(sample.indices))

@@ -16,3 +16,7 @@ class PointLayer(keras.layers.Layer):
         self.supports_jit = False
         # Coordinates pass through matrix products, whose operands recent GPUs would round to 11 bits.
         tf.config.experimental.enable_tensor_float_32_execution(False)
+
+    def concat(self, *parts: tf.Tensor) -> tf.Tensor:
+        """Joins `[n, c]` features and geometry, in the layer's precision."""
+        return tf.concat([tf.cast(part, self.compute_dtype) for part in parts], axis=1)

@@ -9,8 +9,10 @@ from tfpointseg.models.gridnet import GridNet
 from tfpointseg.models.pointnet2 import PointNet2
 from tfpointseg.models.pointsift import PointSIFTNet
 from tfpointseg.models.segmentation_model import SegmentationModel
+from tfpointseg.models.sitenet import SiteNet
 
 MODELS: dict[str, type[SegmentationModel]] = {
+    "sitenet": SiteNet,
     "gridnet": GridNet,
     "pointsift": PointSIFTNet,
     "adconvnet_sagc": ADConvnetSAGC,
@@ -40,4 +42,13 @@ def create(name: str, spec: DataSpec, preset: str = "small", **options: Any) -> 
     return model
 
 
-__all__ = ["MODELS", "ADConvnetSAGC", "GridNet", "PointNet2", "PointSIFTNet", "SegmentationModel", "create"]
+__all__ = [
+    "MODELS",
+    "ADConvnetSAGC",
+    "GridNet",
+    "PointNet2",
+    "PointSIFTNet",
+    "SegmentationModel",
+    "SiteNet",
+    "create",
+]

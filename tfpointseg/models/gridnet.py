@@ -7,10 +7,8 @@ import tensorflow as tf
 from tfpointseg import ops
 from tfpointseg.datasets import DataSpec
 from tfpointseg.layers.cloud import Cloud
-from tfpointseg.layers.grid_stage import GridStage
-from tfpointseg.layers.point_batch_norm import PointBatchNorm
 from tfpointseg.layers.point_dense import PointDense
-from tfpointseg.models.segmentation_model import SegmentationModel
+from tfpointseg.models.grid_unet import GridUNet
 from tfpointseg.tiling import Window
 
 # In cells of the level. The limit keeps strays out of neighbourhoods and the stock-op search linear.
@@ -19,8 +17,8 @@ _CELL_DIAGONAL = 1.8
 
 
 @keras.saving.register_keras_serializable("tfpointseg")
-class GridNet(SegmentationModel):
-    """A U-Net over grid levels whose cell doubles each time, built for the most accuracy a second.
+class GridNet(GridUNet):
+    """A U-Net over grid levels whose cell doubles each time, starting at the voxel.
 
     Each level searches its neighbours once. All other work is `[n, c]` matrix products and maxima.
 
@@ -59,28 +57,19 @@ class GridNet(SegmentationModel):
         neighbors: int,
         **kwargs: Any,
     ) -> None:
-        super().__init__(spec, window, **kwargs)
-        if len(widths) != len(depths):
-            raise ValueError(f"expected one depth for each of {len(widths)} widths, got {len(depths)}")
-        self.widths = tuple(widths)
-        self.depths = tuple(depths)
-        self.neighbors = neighbors
-        policy = self.dtype_policy
-        self.stem = PointDense(widths[0], dtype=policy)
-        self.stages = [GridStage(*size, dtype=policy) for size in zip(widths, depths, strict=True)]
-        self.projections = [keras.layers.Dense(width, use_bias=False, dtype=policy) for width in widths[:-1]]
-        self.merges = [PointBatchNorm(relu=True, dtype=policy) for _ in widths[:-1]]
-        self.head = PointDense(widths[0], dtype=policy)
+        super().__init__(spec, window, widths, depths, neighbors, **kwargs)
+        self.stem = PointDense(widths[0], dtype=self.dtype_policy)
+        self.head = PointDense(widths[0], dtype=self.dtype_policy)
 
     def build_network(self, channels: int) -> int:
         self.stem.build((None, channels))
-        for stage, width in zip(self.stages, (self.widths[0], *self.widths[:-1]), strict=True):
-            stage.build((None, width))
-        for level, (projection, merge) in enumerate(zip(self.projections, self.merges, strict=True)):
-            projection.build((None, self.widths[level + 1]))
-            merge.build((None, self.widths[level]))
+        self.build_levels((self.widths[0], *self.widths[:-1]))
         self.head.build((None, self.widths[0]))
         return self.widths[0]
+
+    @property
+    def feature_kernels(self) -> list[keras.Variable]:
+        return [self.stem.linear.kernel]
 
     def network(self, cloud: Cloud, features: tf.Tensor, training: bool) -> tf.Tensor:
         x = self.stem(features, training=training)
@@ -93,19 +82,7 @@ class GridNet(SegmentationModel):
             # Halving the coordinates keeps every level in its own cells, and is exact.
             cloud = cloud.scaled(0.5)
             coarse, sample = cloud.thinned(1.0)
-            skips.append((x, coarse.nearest(cloud, 1, _CELL_DIAGONAL).indices))
+            skips.append((x, coarse.nearest(cloud, 1, _CELL_DIAGONAL).indices[:, 0]))
             x = ops.neighbor_max(x, tf.gather(neighbors, sample.indices))
             cloud = coarse
-
-        for level, (skip, parents) in reversed(list(enumerate(skips))):
-            context = ops.group(self.projections[level](x), parents)
-            x = self.merges[level](skip + tf.squeeze(context, axis=1), training=training)
-        return self.head(x, training=training)
-
-    def get_config(self) -> dict[str, Any]:
-        return {
-            **super().get_config(),
-            "widths": list(self.widths),
-            "depths": list(self.depths),
-            "neighbors": self.neighbors,
-        }
+        return self.head(self.decode(x, skips, training), training=training)

@@ -4,11 +4,18 @@ from typing import Any, ClassVar
 import keras
 import tensorflow as tf
 
+from tfpointseg import ops
 from tfpointseg.datasets import DataSpec
 from tfpointseg.layers.cloud import Cloud, Packing
 from tfpointseg.layers.feature_encoder import FeatureEncoder
 from tfpointseg.models.distributed_fit import DistributedFit
 from tfpointseg.tiling import Window
+
+_VOTERS = 3
+# Classes change faster upwards than sideways, so height counts double in the distance to a voter.
+_VOTING_AXES = (1.0, 1.0, 2.0)
+_VOXEL_DIAGONAL = 2.5  # Along those axes.
+_VOTING_SOFTNESS = 0.5  # Added to each squared distance, so that the nearest voter does not decide alone.
 
 
 class SegmentationModel(DistributedFit):
@@ -23,7 +30,8 @@ class SegmentationModel(DistributedFit):
     Call arguments:
         inputs: A dict of `xyz` (`[batch, points, 3]` float32 metres near the origin, about one point a
             voxel), `features` (`[batch, points, len(spec.features)]`, raw) and `mask` (`[batch, points]`,
-            false at padding).
+            false at padding). A model whose window has a `reach` also takes `context` (`[batch, m, 3]`
+            metres, NaN at padding): low points further out, which are not labelled. It may be left out.
 
     Returns:
         `[batch, points, classes]` float32 logits; zero at padding and where `xyz` is not finite.
@@ -38,8 +46,16 @@ class SegmentationModel(DistributedFit):
         self.supports_jit = False
         self.spec = DataSpec.model_validate(spec)
         self.window = Window.model_validate(window)
-        self.encoder = FeatureEncoder(self.spec.features, dtype=self.dtype_policy)
+        self.encoder = self.create_encoder()
         self.classifier = keras.layers.Dense(len(self.spec.classes), dtype="float32", name="classifier")
+
+    def create_encoder(self) -> FeatureEncoder:
+        return FeatureEncoder(self.spec.features, dtype=self.dtype_policy)
+
+    @property
+    def feature_kernels(self) -> list[keras.Variable]:
+        """The matrices whose first rows read the encoded features. Most networks begin with the only one."""
+        return [next(it for it in self.weights if it.ndim == 2 and it is not self.classifier.kernel)]
 
     def build_network(self, channels: int) -> int:
         """Builds the layers for `channels` encoded inputs, and returns the width of `network`'s result.
@@ -62,11 +78,28 @@ class SegmentationModel(DistributedFit):
         packing = Packing(tf.cast(inputs["mask"], tf.bool) & tf.reduce_all(tf.math.is_finite(xyz), axis=-1))
         cloud = Cloud(packing.flatten(xyz) / self.spec.voxel_size, packing.row_splits)
         features = packing.flatten(tf.cast(inputs["features"], tf.float32))
-        return packing.pad(self.point_logits(cloud, features, training))
+        context = None
+        if "context" in inputs:
+            far = tf.cast(inputs["context"], tf.float32)
+            rows = Packing(tf.math.is_finite(far[..., 0]))
+            context = Cloud(rows.flatten(far) / self.spec.voxel_size, rows.row_splits)
+        return packing.pad(self.point_logits(cloud, features, training, context))
 
-    def point_logits(self, cloud: Cloud, features: tf.Tensor, training: bool = False) -> tf.Tensor:
-        """`[n, classes]` for a cloud in voxels and its raw features."""
+    def point_logits(
+        self, cloud: Cloud, features: tf.Tensor, training: bool = False, context: Cloud | None = None
+    ) -> tf.Tensor:
+        """`[n, classes]` for a cloud in voxels and its raw features. Most networks use no `context`."""
         return self.classifier(self.network(cloud, self.encoder(cloud, features), training))
+
+    def point_scores(self, points: Cloud, features: tf.Tensor, context: Cloud) -> tf.Tensor:
+        """`[n, classes]` in proportion to the probabilities, for points in voxels at any density.
+
+        The network sees one point a voxel, and the nearest of those vote on each original one.
+        """
+        thinned, sample = points.thinned(1.0)
+        probabilities = tf.nn.softmax(self.point_logits(thinned, tf.gather(features, sample.indices)))
+        voters = thinned.scaled(_VOTING_AXES).nearest(points.scaled(_VOTING_AXES), _VOTERS, _VOXEL_DIAGONAL)
+        return ops.group(probabilities, voters.indices, 1 / (voters.squared_distances + _VOTING_SOFTNESS))
 
     def compute_output_shape(self, input_shape: Mapping[str, tuple[int | None, ...]]) -> tuple[Any, ...]:
         return (*input_shape["mask"], len(self.spec.classes))

@@ -12,6 +12,7 @@ from tfpointseg.pipelines.spilling import Piece, Tiling, read_piece, scramble
 from tfpointseg.pipelines.tfrecord import write_record
 from tfpointseg.records.encoding import TileRecord, serialize
 from tfpointseg.tiling import Tile, thin_pieces
+from tfpointseg.tiling.columns import column_centres, lowest_in_columns
 
 # Voxels. Cubes this wide hold several points even of a sparse scan, so their number measures its surface.
 _PATCH = 4
@@ -64,7 +65,8 @@ def write_shard(job: Job, tiling: Tiling, progress: int, task: tuple[int, Iterab
 
 def _record(tiling: Tiling, tile: Tile, pieces: list[Piece]) -> tuple[TileRecord | None, int]:
     """The tile's record, if its core has a labelled point, and how many points it shared with `val`."""
-    own, held_out = ([piece for piece in pieces if piece.held_out == it] for it in (False, True))
+    near = [piece for piece in pieces if not piece.is_context]
+    own, held_out = ([piece for piece in near if piece.held_out == it] for it in (False, True))
     if not own:
         return None, 0
     points = _thinned(tiling, tile, own)
@@ -84,11 +86,27 @@ def _record(tiling: Tiling, tile: Tile, pieces: list[Piece]) -> tuple[TileRecord
         return None, shared
     voxel_size = tiling.spec.voxel_size
     floor = np.floor(np.median(core["xyz"][:, 2]) / voxel_size) * voxel_size
+    origin = (*tiling.grid.corner(tile), floor)
     xyz = np.empty((len(points), 3), np.float32)
-    for axis, origin in enumerate((*tiling.grid.corner(tile), floor)):
-        xyz[:, axis] = points["xyz"][:, axis] - origin
+    for axis in range(3):
+        xyz[:, axis] = points["xyz"][:, axis] - origin[axis]
     voxels = _count_cells(xyz[:core_points], voxel_size)
-    return TileRecord(xyz, points["features"], points["label"], core_points, voxels, class_counts), shared
+    context = _context(tiling, points["xyz"], [piece for piece in pieces if piece.is_context]) - origin
+    fields = (points["features"], points["label"], core_points, voxels, class_counts, context)
+    return TileRecord(xyz, *fields), shared
+
+
+def _context(tiling: Tiling, xyz: np.ndarray, pieces: list[Piece]) -> np.ndarray:
+    """The middle and the lowest height of each column in reach, but for those that `val` files hold too."""
+    size = tiling.grid.column
+
+    def lows(held_out: bool, own: np.ndarray) -> np.ndarray:
+        far = (read_piece(piece, tiling.dtype)["xyz"] for piece in pieces if piece.held_out == held_out)
+        points = np.concatenate([own, *far])
+        return column_centres(points[lowest_in_columns(points, size)], size)
+
+    ours, theirs = lows(False, xyz), lows(True, xyz[:0])
+    return ours[~np.isin(ours.view("V24"), theirs.view("V24"))[:, 0]] if len(theirs) else ours
 
 
 def _thinned(tiling: Tiling, tile: Tile, pieces: list[Piece]) -> np.ndarray:
@@ -112,7 +130,7 @@ def _shared_cells(tiling: Tiling, tile: Tile, points: np.ndarray, held_out: np.n
 def _density(tiling: Tiling, record: TileRecord, pieces: list[Piece]) -> float:
     """Points a square metre of surface, before thinning."""
     side = _PATCH * tiling.spec.voxel_size
-    points = sum(piece.unthinned for piece in pieces if not piece.held_out)
+    points = sum(piece.unthinned for piece in pieces if not (piece.held_out or piece.is_context))
     return points / (_count_cells(record.xyz, side) * side**2)
 
 

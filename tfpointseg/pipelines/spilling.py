@@ -25,13 +25,14 @@ from tfpointseg.pipelines.decoded import CHUNK_SIZE, load_chunks
 from tfpointseg.pipelines.job import Job
 from tfpointseg.pipelines.mirror import mirrored
 from tfpointseg.pipelines.sources import Source
-from tfpointseg.records.manifest import TILE_EXTENT, TILE_MARGIN
+from tfpointseg.records.manifest import TILE_COLUMN, TILE_EXTENT, TILE_MARGIN, TILE_REACH
 from tfpointseg.tiling import Tile, TileGrid, point_dtype, thin, tile_chunk
 
 # Beam gives a file to one worker, so its chunks are tiled on threads while the next is decoded.
 _TILING_THREADS = 2
 # A smaller piece is cheaper to spill as it is than to thin twice.
 _THIN_BEFORE_SPILL = 100_000
+_TILE = (TILE_EXTENT, TILE_MARGIN, TILE_REACH, TILE_COLUMN)
 
 
 class Piece(NamedTuple):
@@ -39,6 +40,7 @@ class Piece(NamedTuple):
 
     Attributes:
         unthinned: The number of points that the rows stand for.
+        is_context: Whether they are the lowest points of the columns in reach, rather than the tile's own.
         held_out: Whether they are `val` points, which a training tile gets only in order to avoid them.
     """
 
@@ -48,6 +50,7 @@ class Piece(NamedTuple):
     offset: int
     rows: int
     unthinned: int
+    is_context: bool
     held_out: bool = False
 
 
@@ -65,7 +68,7 @@ class Tiling:
 
     @property
     def grid(self) -> TileGrid:
-        return TileGrid(TILE_EXTENT * self.spec.voxel_size, TILE_MARGIN * self.spec.voxel_size)
+        return TileGrid(*(voxels * self.spec.voxel_size for voxels in _TILE))
 
     @property
     def dtype(self) -> np.dtype:
@@ -138,11 +141,11 @@ def _spill_chunk(job: Job, tiling: Tiling, source: Source, chunk: Chunk, labels:
     chunk = restrict_to_split(chunk, tiling.areas, source.split)
     address, pieces, offset = storage.unique_name(job.path("spill")), [], 0
     with storage.open_to_write(address) as file:
-        for tile, points in tile_chunk(tiling.grid, chunk, tiling.dtype, label=labels):
-            dense = len(points) > _THIN_BEFORE_SPILL
+        for tile, points, is_context in tile_chunk(tiling.grid, chunk, tiling.dtype, label=labels):
+            dense = len(points) > _THIN_BEFORE_SPILL and not is_context
             rows = thin(points, tiling.cell_size, tiling.grid.corner(tile)) if dense else points
             file.write(rows.view(np.uint8).data)
-            pieces.append(Piece(source.scene, tile, address, offset, len(rows), len(points)))
+            pieces.append(Piece(source.scene, tile, address, offset, len(rows), len(points), is_context))
             offset += rows.nbytes
     return pieces
 

@@ -10,6 +10,12 @@ from tfpointseg.io.fields import COLOURS, RETURNS
 
 # Entry [i, j] is how far axis j may move along axis i. The ground tilts a little, and walls hardly lean.
 _STRAIN_SHARES = ((1.0, 0.5, 0.33), (0.5, 1.0, 0.33), (0.08, 0.08, 1.25))
+# Voxels from crest to crest of the hills that a crop is laid over.
+_WAVELENGTHS = (120.0, 1000.0)
+# Voxels. Multipath returns lie a little below the ground, and birds and haze far above it.
+_STRAY_DEPTHS = (1.2, 14.0)
+_FAR_STRAY_DISTANCES = (10.0, 1000.0)
+_FAR_STRAY_SHARE = 0.15
 
 
 class Augmentation(BaseModel):
@@ -20,6 +26,11 @@ class Augmentation(BaseModel):
         scale: Sizes change by up to this share.
         stretch: The axes also stretch and shear, each on its own, by up to this share.
         jitter: The deviation of a crop's position noise is up to this many voxels.
+        hills: The chance that a crop is laid over hills.
+        steepest: Their greatest slope, as rise over run.
+        strays: The chance that a crop gains unlabelled low and high noise.
+        most_strays: The largest share of its points that such a crop gains.
+        roofs: The chance that ground is raised into a flat roof, if the classes are ASPRS's.
         colour_shift: Brightness and tint move by up to this much, out of 1.
         feature_noise: Intensity and its like get noise of up to this share of their spread in the crop.
         feature_dropout: The chance that a crop lacks its colours, its returns or another feature.
@@ -33,6 +44,11 @@ class Augmentation(BaseModel):
     scale: float = Field(default=0.15, ge=0, lt=1)
     stretch: float = Field(default=0.12, ge=0, le=0.5)
     jitter: float = Field(default=0.12, ge=0, le=1)
+    hills: float = Field(default=0.3, ge=0, le=1)
+    steepest: float = Field(default=0.8, ge=0)
+    strays: float = Field(default=0.35, ge=0, le=1)
+    most_strays: float = Field(default=0.12, gt=0, le=1)
+    roofs: float = Field(default=0.25, ge=0, le=1)
     colour_shift: float = Field(default=0.05, ge=0, le=1)
     feature_noise: float = Field(default=0.6, ge=0)
     feature_dropout: float = Field(default=0.2, ge=0, le=1)
@@ -41,7 +57,7 @@ class Augmentation(BaseModel):
 
     def move(self, xyz: tf.Tensor, voxel_size: float, seed: tf.Tensor) -> tf.Tensor:
         """Turns, deforms and blurs points about the origin."""
-        turn_seed, stretch_seed, jitter_seed = tf.unstack(tf.random.split(seed, 3))
+        turn_seed, stretch_seed, jitter_seed, hill_seed = tf.unstack(tf.random.split(seed, 4))
         turn, mirror, size = tf.unstack(tf.random.stateless_uniform([3], turn_seed, -1, 1))
         cos, sin, flip = 1.0, 0.0, 1.0
         if self.rotate:
@@ -49,7 +65,28 @@ class Augmentation(BaseModel):
         rotation = tf.convert_to_tensor([[flip * cos, flip * sin, 0], [-sin, cos, 0], [0, 0, 1]], tf.float32)
         strain = self.stretch * tf.random.stateless_uniform([3, 3], stretch_seed, -1, 1) * _STRAIN_SHARES
         matrix = (1 + self.scale * size) * rotation @ (tf.eye(3) + strain)
-        return xyz @ matrix + self.jitter * voxel_size * _noise(xyz, jitter_seed, power=2)
+        xyz = xyz @ matrix
+        xyz += voxel_size * self._hills(xyz / voxel_size, hill_seed)[:, None] * [0, 0, 1]
+        return xyz + self.jitter * voxel_size * _noise(xyz, jitter_seed, power=2)
+
+    def _hills(self, voxels: tf.Tensor, seed: tf.Tensor) -> tf.Tensor:
+        """The rise at each point, which is zero at the origin."""
+        chance, amount, length, phase, heading = tf.unstack(tf.random.stateless_uniform([5], seed))
+        slope = tf.where(chance < self.hills, self.steepest * amount, 0.0)
+        radian = between(_WAVELENGTHS, length) / (2 * math.pi)
+        along = voxels[:, 0] * tf.cos(math.pi * heading) + voxels[:, 1] * tf.sin(math.pi * heading)
+        return slope * radian * (tf.sin(along / radian + 2 * math.pi * phase) - tf.sin(2 * math.pi * phase))
+
+    def stray_share(self, seed: tf.Tensor) -> tf.Tensor:
+        chance, amount = tf.unstack(tf.random.stateless_uniform([2], seed))
+        return tf.where(chance < self.strays, self.most_strays * 0.03**amount, 0.0)
+
+    def stray_rises(self, count: tf.Tensor, share: tf.Tensor, seed: tf.Tensor) -> tf.Tensor:
+        """For each of `count` points: how many voxels above it a stray lies, or zero for none."""
+        chance, kind, amount = tf.unstack(tf.random.stateless_uniform([3, count], seed), num=3)
+        far = tf.sign(kind - _FAR_STRAY_SHARE / 3) * between(_FAR_STRAY_DISTANCES, amount)
+        rises = tf.where(kind < _FAR_STRAY_SHARE, far, -between(_STRAY_DEPTHS, amount))
+        return tf.where(chance < share, rises, 0.0)
 
     def kept_share(self, seed: tf.Tensor) -> tf.Tensor:
         chance, amount = tf.unstack(tf.random.stateless_uniform([2], seed))
@@ -70,6 +107,11 @@ class Augmentation(BaseModel):
         groups = [next((group for group in (COLOURS, RETURNS) if name in group), name) for name in names]
         dropped = tf.gather(chance, [groups.index(group) for group in groups]) < self.feature_dropout
         return features + tf.where(dropped, math.nan, shift)
+
+
+def between(limits: tuple[float, float], share: tf.Tensor) -> tf.Tensor:
+    """On a logarithmic scale."""
+    return limits[0] * tf.exp(share * math.log(limits[1] / limits[0]))
 
 
 def _known_mean(values: tf.Tensor) -> tf.Tensor:

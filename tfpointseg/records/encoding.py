@@ -27,6 +27,7 @@ class TileRecord(NamedTuple):
     core_points: Any
     core_voxels: Any
     class_counts: Any
+    context: Any
 
 
 class BytesList(proto.Message):
@@ -59,7 +60,7 @@ def serialize(record: TileRecord, spec: DataSpec, density: float) -> bytes:
     """Encodes a record of arrays. `density` is in points a square metre of surface, before thinning."""
     example = Example.pb()()
     fields = example.features.feature
-    for name, dtype in (("xyz", "<f4"), ("features", "<f4"), ("labels", "<i2")):
+    for name, dtype in (("xyz", "<f4"), ("features", "<f4"), ("labels", "<i2"), ("context", "<f4")):
         fields[name].bytes_list.value.append(np.asarray(getattr(record, name), dtype).tobytes())
     for name in ("core_points", "core_voxels", "class_counts"):
         fields[name].int64_list.value.extend(np.atleast_1d(getattr(record, name)).tolist())

@@ -16,6 +16,7 @@ def parse(serialized: tf.Tensor, spec: DataSpec) -> TileRecord:
             **dict.fromkeys(("xyz", "features", "labels"), blob),
             **dict.fromkeys(("core_points", "core_voxels"), count),
             "class_counts": tf.io.FixedLenFeature([len(spec.classes)], tf.int64),
+            "context": tf.io.FixedLenFeature([], tf.string, ""),  # Records from 0.1.0 have none.
         },
     )
     labels = tf.cast(tf.io.decode_raw(fields["labels"], tf.int16), tf.int32)
@@ -28,4 +29,5 @@ def parse(serialized: tf.Tensor, spec: DataSpec) -> TileRecord:
         core_points=tf.cast(fields["core_points"], tf.int32),
         core_voxels=tf.cast(fields["core_voxels"], tf.int32),
         class_counts=fields["class_counts"],
+        context=tf.reshape(tf.io.decode_raw(fields["context"], tf.float32), [-1, 3]),
     )

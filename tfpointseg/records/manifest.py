@@ -12,12 +12,16 @@ MANIFEST_NAME = "manifest.json"
 # Voxels. Large enough for any preset's crop, small enough that cutting one out is cheap.
 TILE_EXTENT = 128
 TILE_MARGIN = 16
+# Voxels. Context is kept in columns half as wide as a model's, so that a turned crop's have no gaps.
+TILE_REACH = 384
+TILE_COLUMN = 8
 
 ENCODING = {
     "xyz": "little-endian float32 [points, 3], metres from the tile's corner and median height",
     "features": "little-endian float32 [points, features], raw, in the order of spec.features",
     "labels": "little-endian int16 [points], index into spec.classes, -1 where ignored",
     "core_points": "the first this many points are the tile's own; the rest are its margin",
+    "context": "as xyz, [columns, 3]: the middle and the lowest height of each column in reach",
 }
 
 

@@ -24,6 +24,7 @@ logger = logging.getLogger(__name__)
 _SHUFFLED_POINTS = 1_500_000
 _OPEN_SHARDS = 8
 _SHARDS_IN_DIGEST = 16
+_PADDING = {"xyz": 0.0, "features": 0.0, "mask": False, "context": math.nan}
 
 # No function here needs AutoGraph, whose rewriting would take seconds at each start.
 _as_written = tf.autograph.experimental.do_not_convert
@@ -201,8 +202,8 @@ def _with_options(batches: tf.data.Dataset, policy: tf.data.experimental.AutoSha
 
 
 def _batch(examples: tf.data.Dataset, size: int, points: int | None = None) -> tf.data.Dataset:
-    padding = ({"xyz": 0.0, "features": 0.0, "mask": False}, -1)
-    shapes = tf.nest.map_structure(
-        lambda spec: tf.TensorShape([points, *spec.shape[1:]]), examples.element_spec
-    )
-    return examples.padded_batch(size, shapes, padding, drop_remainder=points is not None)
+    inputs, _ = examples.element_spec
+    rows = {name: points and crops.CONTEXT_ROWS if name == "context" else points for name in inputs}
+    shapes = {name: [rows[name], *spec.shape[1:]] for name, spec in inputs.items()}
+    padding = {name: _PADDING[name] for name in inputs}
+    return examples.padded_batch(size, (shapes, [points]), (padding, -1), drop_remainder=points is not None)

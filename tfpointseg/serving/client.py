@@ -88,9 +88,11 @@ class RemoteLabeller:
     def start(self) -> None:
         """The server has done that."""
 
-    def __call__(self, xyz: np.ndarray, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def __call__(
+        self, xyz: np.ndarray, features: np.ndarray, context: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
         # No output filter: another set of outputs would make the server redo its warm-up.
-        outputs = self._predict(label_request(xyz, features)).outputs
+        outputs = self._predict(label_request(xyz, features, context if self.window.reach else None)).outputs
         return tf.make_ndarray(outputs["classes"]), tf.make_ndarray(outputs["confidence"])
 
     def close(self) -> None:

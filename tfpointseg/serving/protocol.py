@@ -11,6 +11,8 @@ from tfpointseg.datasets import DataSpec
 from tfpointseg.tiling import Window
 
 LABEL_SIGNATURE = "serving_default"
+# The same with a further input, in exports of models whose window has a reach.
+CONTEXT_SIGNATURE = "with_context"
 DESCRIBE_SIGNATURE = "describe"
 
 
@@ -23,9 +25,13 @@ class Description(BaseModel):
     fingerprint: str
 
 
-def label_request(xyz: np.ndarray, features: np.ndarray) -> PredictRequest:
+def label_request(xyz: np.ndarray, features: np.ndarray, context: np.ndarray | None = None) -> PredictRequest:
     """A request for one window, without a model's name."""
-    request = PredictRequest(model_spec={"signature_name": LABEL_SIGNATURE})
+    request = PredictRequest(
+        model_spec={"signature_name": LABEL_SIGNATURE if context is None else CONTEXT_SIGNATURE}
+    )
+    if context is not None:
+        request.inputs["context"].CopyFrom(tf.make_tensor_proto(np.asarray(context, np.float64)))
     request.inputs["xyz"].CopyFrom(tf.make_tensor_proto(np.asarray(xyz, np.float64)))
     if features.shape[1]:
         request.inputs["features"].CopyFrom(tf.make_tensor_proto(np.asarray(features, np.float32)))

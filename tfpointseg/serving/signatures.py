@@ -10,7 +10,7 @@ from tfpointseg.inference.window_labeller import LocalLabeller
 from tfpointseg.layers.feature_encoder import COLOURS
 from tfpointseg.models import SegmentationModel
 from tfpointseg.ops.twins.graphs import require
-from tfpointseg.serving.protocol import DESCRIBE_SIGNATURE, LABEL_SIGNATURE, Description
+from tfpointseg.serving.protocol import CONTEXT_SIGNATURE, DESCRIBE_SIGNATURE, LABEL_SIGNATURE, Description
 
 
 def signatures(model: SegmentationModel) -> dict[str, tf.types.experimental.PolymorphicFunction]:
@@ -19,33 +19,43 @@ def signatures(model: SegmentationModel) -> dict[str, tf.types.experimental.Poly
     description = Description(spec=spec, window=model.window, fingerprint=LocalLabeller(model).fingerprint)
     codes = np.insert(spec.output_codes, 0, spec.unlabelled_code)
 
-    def label(xyz: tf.Tensor, features: tf.Tensor) -> dict[str, tf.Tensor]:
-        with tf.control_dependencies(_input_checks(spec, xyz, features)):
-            xyz, features = tf.identity(xyz), tf.identity(features)
-        classes, confidence = label_window(model, xyz, features)
+    # Both signatures call this one graph, so it is traced and stored once.
+    @tf.function(input_signature=window_signature(spec), autograph=False)
+    def answer(xyz: tf.Tensor, features: tf.Tensor, context: tf.Tensor) -> dict[str, tf.Tensor]:
+        classes, confidence = label_window(model, xyz, features, context)
         return {"codes": tf.gather(codes, classes - UNLABELLED), "classes": classes, "confidence": confidence}
 
-    def label_positions(xyz: tf.Tensor) -> dict[str, tf.Tensor]:
-        return label(xyz, tf.zeros([tf.shape(xyz)[0], 0]))
+    def signature(*names: str) -> tf.types.experimental.PolymorphicFunction:
+        inputs = [it for it in window_signature(spec) if it.name in names and it.shape[1]]
+
+        def label(*tensors: tf.Tensor) -> dict[str, tf.Tensor]:
+            given = {it.name: tensor for it, tensor in zip(inputs, tensors, strict=True)}
+            xyz, context = given["xyz"], given.get("context", tf.zeros([0, 3], tf.float64))
+            features = given.get("features", tf.zeros([tf.shape(xyz)[0], 0]))
+            with tf.control_dependencies(_input_checks(spec, xyz, features, context)):
+                return answer(*map(tf.identity, (xyz, features, context)))
+
+        return tf.function(label, inputs, autograph=False)
 
     def describe() -> dict[str, tf.Tensor]:
         return {"description": tf.constant(description.model_dump_json())}
 
-    inputs = window_signature(spec)
     return {
-        LABEL_SIGNATURE: tf.function(label, inputs, autograph=False)
-        if spec.features
-        else tf.function(label_positions, inputs[:1], autograph=False),
+        LABEL_SIGNATURE: signature("xyz", "features"),
+        **({CONTEXT_SIGNATURE: signature("xyz", "features", "context")} if model.window.reach else {}),
         DESCRIBE_SIGNATURE: tf.function(describe, (), autograph=False),
     }
 
 
-def _input_checks(spec: DataSpec, xyz: tf.Tensor, features: tf.Tensor) -> list[tf.Operation]:
+def _input_checks(
+    spec: DataSpec, xyz: tf.Tensor, features: tf.Tensor, context: tf.Tensor
+) -> list[tf.Operation]:
     """A server feeds tensors of any shape, whatever the signature says. Spare columns would go unnoticed."""
     rows = tf.shape(xyz)[0]
     names = ", ".join(spec.features)
     checks = [
         require(_has_shape(xyz, rows, 3), "xyz must have the shape [points, 3]"),
+        require(_has_shape(context, tf.shape(context)[0], 3), "context must have the shape [points, 3]"),
         require(
             _has_shape(features, rows, len(spec.features)),
             f"features must have one row for each point of xyz, and these columns: {names}",

@@ -20,8 +20,8 @@ def point_dtype(features: int, **tags: type) -> np.dtype:
 
 def tile_chunk(
     grid: TileGrid, chunk: Chunk, dtype: np.dtype, /, **tags: np.ndarray | int
-) -> Iterator[tuple[Tile, np.ndarray]]:
-    """Yields each tile that `chunk` reaches, with its rows of `dtype`.
+) -> Iterator[tuple[Tile, np.ndarray, bool]]:
+    """Yields each tile that `chunk` reaches, with rows of `dtype` and whether those are mere context.
 
     Withheld points and points without a usable position go to no tile.
     """
@@ -40,5 +40,6 @@ def tile_chunk(
     for scene in [0] if chunk.scene is None else np.unique(chunk.scene).tolist():
         selected = usable if chunk.scene is None else usable & (chunk.scene == scene)
         members = points if selected.all() else points.compress(selected)
-        for tile, rows in grid.route(members["xyz"]):
-            yield tile._replace(scene=scene), members.take(rows)
+        for is_context, route in ((False, grid.route), (True, grid.route_context)):
+            for tile, rows in route(members["xyz"]):
+                yield tile._replace(scene=scene), members.take(rows), is_context

@@ -41,20 +41,17 @@ def reuse_weights(source: SegmentationModel, model: SegmentationModel) -> None:
         raise UserError(f"--from holds a network with other layers. {_SAME_NETWORK}")
     old, new = source.spec, model.spec
     classes, features = _matches(old.class_names, new.class_names), _matches(old.features, new.features)
-    # The encoder's own channels follow the features, and those that every model has come last.
-    derived = min(source.encoder.channels - len(old.features), model.encoder.channels - len(new.features))
-    channels = features | {-place: -place for place in range(1, derived + 1)}
-    # Every network begins with a pointwise layer on those channels.
-    stem = next(
-        weight for weight in model.weights if weight.ndim == 2 and weight is not model.classifier.kernel
-    )
+    readers = model.feature_kernels
 
     for theirs, ours in zip(source.weights, model.weights, strict=True):
         value = theirs.numpy()
         if any(ours is weight for weight in model.classifier.weights):
             value = _carry_rows(value.T, ours.numpy().T, classes).T
-        elif ours is stem:
-            value = _carry_rows(value, np.zeros(ours.shape, value.dtype), channels)
+        elif any(ours is reader for reader in readers):
+            # Derived channels follow the features, and those that every such model has come last.
+            derived = min(len(value) - len(old.features), ours.shape[0] - len(new.features))
+            rows = features | {-place: -place for place in range(1, derived + 1)}
+            value = _carry_rows(value, np.zeros(ours.shape, value.dtype), rows)
         _check_shapes(value.shape, tuple(ours.shape))
         ours.assign(value)
 

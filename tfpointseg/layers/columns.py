@@ -1,0 +1,59 @@
+from typing import NamedTuple
+
+import tensorflow as tf
+
+from tfpointseg import ops
+from tfpointseg.layers.cloud import Cloud
+
+# Columns from the middle of an opening's window to its edge.
+OPENING_RADII = (1, 2, 4, 7, 11)
+_NONE = 1e30
+
+
+class Columns(NamedTuple):
+    """A height map without empty space: the occupied columns of a grid. Lengths are in column widths.
+
+    Attributes:
+        lattice: Each column's corner, with z at zero.
+        lows: `[columns, 1]`, the lowest height in each.
+        around: `[columns, 9]` rows of each column and then of those that touch it; -1 pads.
+    """
+
+    lattice: Cloud
+    lows: tf.Tensor
+    around: tf.Tensor
+
+    @classmethod
+    def of(cls, lattice: Cloud, lows: tf.Tensor) -> "Columns":
+        return cls(lattice, lows, lattice.nearest(lattice, 9, radius=1.5).indices)
+
+    @classmethod
+    def under(cls, points: Cloud, is_stray: tf.Tensor, context: Cloud | None) -> tuple["Columns", tf.Tensor]:
+        """The columns of both clouds, and that of each of `points`. A stray counts only if it is alone."""
+        rows = tf.range(tf.shape(points.xyz)[0])
+        if context is not None:
+            points, rows = points.joined(context)
+        lattice, sample = points._replace(xyz=tf.floor(points.xyz * [1.0, 1.0, 0.0])).thinned(1.0)
+        z = points.xyz[:, 2]
+        sound = tf.tensor_scatter_nd_max(z, rows[:, None], tf.where(is_stray, _NONE, -_NONE))
+        lows = tf.math.unsorted_segment_min(
+            tf.stack([sound, z], axis=1), sample.cells, tf.size(sample.indices)
+        )
+        lows = tf.where(lows[:, :1] < _NONE, lows[:, :1], lows[:, 1:])
+        return cls.of(lattice, lows), tf.gather(sample.cells, rows)
+
+    def openings(self) -> tf.Tensor:
+        """`[columns, len(OPENING_RADII)]`: the surface without whatever is narrower than each window.
+
+        An even slope is left as it is, so the height above an opening tells a roof from a hillside.
+        """
+        depths = [-self.lows]
+        for _ in range(OPENING_RADII[-1]):
+            depths.append(ops.neighbor_max(depths[-1], self.around))
+        # The wider openings start to grow back first, and the others join them.
+        opened = self.lows[:, :0]
+        for radius in range(OPENING_RADII[-1], 0, -1):
+            if radius in OPENING_RADII:
+                opened = tf.concat([-depths[radius], opened], axis=1)
+            opened = ops.neighbor_max(opened, self.around)
+        return opened
