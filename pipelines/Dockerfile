@@ -8,7 +8,7 @@ COPY custom_ops custom_ops
 COPY tfpointseg tfpointseg
 # Not from the lock file, whose protobuf is too new for Beam's cloud libraries.
 RUN python -m venv /opt/venv \
-    && /opt/venv/bin/pip install --no-cache-dir ".[dask]" "apache-beam[${BEAM_EXTRAS}]==2.79.0"
+    && /opt/venv/bin/pip install --no-cache-dir ".[dask,gcs,s3]" "apache-beam[${BEAM_EXTRAS}]==2.79.0"
 
 FROM python:3.11-slim-bookworm
 COPY --from=build /opt/venv /opt/venv

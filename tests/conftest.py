@@ -1,9 +1,36 @@
 """One small dataset, its records and a trained run, made once for all tests. Treat them as read-only."""
 
+import uuid
+
 import pytest
 
 import tfpointseg
-from tests import scenes
+from tests import scenes, stores
+
+stores.isolate_clients()
+
+
+@pytest.fixture(scope="session")
+def s3():
+    with stores.s3_server("survey") as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def gcs():
+    with stores.gcs_server("survey"):
+        yield
+
+
+@pytest.fixture
+def bucket(s3):
+    """The address of an empty folder."""
+    return f"s3://survey/{uuid.uuid4().hex}/folder"
+
+
+@pytest.fixture
+def gcs_bucket(gcs):
+    return f"gs://survey/{uuid.uuid4().hex}/folder"
 
 
 @pytest.fixture(scope="session")

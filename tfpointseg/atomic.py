@@ -5,6 +5,7 @@ import fcntl
 import os
 import shutil
 import socket
+import tempfile
 import time
 import uuid
 from collections.abc import Iterator
@@ -12,6 +13,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from tfpointseg.errors import FileError
+from tfpointseg.paths import in_bucket, move
 
 PARTIAL_PREFIX = ".partial-"
 _LOCK = PARTIAL_PREFIX + "lock"
@@ -28,15 +30,26 @@ def atomic_path(path: Path) -> Iterator[Path]:
         yield draft
         with draft.open("rb") as written:
             os.fsync(written.fileno())
-        draft.replace(path)
+        move(draft, path)
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    if in_bucket(path):
+        path.write_bytes(content)
+    else:
+        with atomic_path(path) as draft:
+            draft.write_bytes(content)
 
 
 @contextmanager
 def draft_of(path: Path) -> Iterator[Path]:
     """Yields a path of the same name in a hidden folder beside it, which no other writer shares.
 
-    The folder is removed afterwards, and so are those that killed writers left there.
+    The folder is removed afterwards, and so are those that killed writers left there. A bucket's drafts
+    lie under `TMPDIR`.
     """
+    if in_bucket(path):
+        path = Path(tempfile.gettempdir(), path.name)
     drafts = path.with_name(f"{PARTIAL_PREFIX}{os.getuid()}")
     draft = drafts / f"{uuid.uuid4().hex}@{socket.gethostname()}" / path.name
     try:
@@ -69,7 +82,7 @@ def _held(folder: Path) -> Iterator[None]:
     """Makes `folder`, with a lock that lasts no longer than the block or the process."""
     for _ in range(_ATTEMPTS):  # Other writers make and remove its parent meanwhile.
         with suppress(FileNotFoundError, FileExistsError):
-            folder.mkdir(parents=True, exist_ok=True)
+            folder.mkdir(0o700, parents=True, exist_ok=True)
             break
     # It gets its name once it is locked, so nobody finds it free.
     with (unnamed := folder / f"{_LOCK}.new").open("wb") as lock:

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 from tfpointseg import bundled
 from tfpointseg.datasets import DataSpec
 from tfpointseg.errors import FileError, needing_temporary_room
+from tfpointseg.paths import as_path
 from tfpointseg.stored import StoredDocument
 from tfpointseg.tiling import Window
 
@@ -51,7 +52,7 @@ class ModelFile:
     """
 
     def __init__(self, run: str | os.PathLike[str]) -> None:
-        story, found = Path(run, RUN_NAME), bundled.locate(run)
+        story, found = as_path(run) / RUN_NAME, bundled.locate(run)
         self.status = RunStatus.parse(story.read_bytes(), story) if story.is_file() else None
         self.path = found / MODEL_NAME if found.is_dir() else found
         if self.status and not self.status.finished:

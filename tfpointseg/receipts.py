@@ -8,8 +8,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from tfpointseg.atomic import atomic_path, draft_of
+from tfpointseg.atomic import draft_of, write_whole
 from tfpointseg.errors import FileError
+from tfpointseg.paths import in_bucket, move
 
 RECEIPTS = ".tfpointseg"
 _EARLIER_VERSIONS = 3
@@ -46,14 +47,6 @@ class Receipt:
                 return next((it | {"stamp": now} for it in alike if it["sha256"] == digest), {})
         return {}
 
-    @property
-    def needs_content(self) -> bool:
-        """Whether `version` has to read the output: its size is that of a version, but its time is not."""
-        if not self.target.is_file():
-            return False
-        now, noted = stamp(self.target), [it["stamp"] for it in self._read() if "stamp" in it]
-        return now not in noted and any(size == now[0] for size, _ in noted)
-
     def is_current(self, fingerprint: str) -> bool:
         return fingerprint in self.version.get("fingerprints", ())
 
@@ -79,15 +72,18 @@ class Receipt:
         """Yields a path to write. If the block succeeds, it becomes the output, with any file beside it."""
         with draft_of(self.target) as draft:
             yield draft
-            version = {"stamp": stamp(draft), "sha256": _digest(draft), "columns": list(columns)}
+            version: Version = {"stamp": stamp(draft), "sha256": _digest(draft), "columns": list(columns)}
             vars(self).pop("version", None)  # Hours may have passed since the run looked.
             if not overwrite:
                 self.check_replaceable()
-            self._add(version | {"fingerprints": list(fingerprints)})
+            version["fingerprints"] = list(fingerprints)
+            self._add(version)
             for companion in draft.parent.iterdir():
                 if companion != draft and not companion.name.startswith("."):
-                    companion.replace(self.target.with_name(companion.name))
-            draft.replace(self.target)
+                    move(companion, self.target.with_name(companion.name))
+            move(draft, self.target)
+            if in_bucket(self.target):  # An object gets its stamp only as it arrives.
+                self._add(version | {"stamp": stamp(self.target)})
             del self.version
 
     def _read(self) -> list[Version]:
@@ -103,8 +99,7 @@ class Receipt:
         # However many writes have failed, the version on disk stays listed.
         if self.version and self.version not in earlier:
             earlier.append(self.version)
-        with atomic_path(self.path) as path:
-            path.write_text(json.dumps(version | {"earlier": earlier}))
+        write_whole(self.path, json.dumps(version | {"earlier": earlier}).encode())
 
 
 def recorded_columns(path: Path) -> tuple[str, ...]:

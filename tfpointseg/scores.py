@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from tfpointseg.errors import FileError
+from tfpointseg.paths import as_path
 
 # Points by their code and the reason why they are not scored.
 LeftOut = Counter[tuple[int, str]]
@@ -55,7 +56,7 @@ def describe_left_out(scores: Mapping[str, Any]) -> str:
 def combine_folds(paths: Sequence[Path]) -> dict[str, Any]:
     """Scores the sum of the confusion matrices in files that `evaluate --json` wrote."""
     names, confusions, left_out = [], [], LeftOut()
-    for path in paths:
+    for path in map(as_path, paths):
         try:
             fold = json.loads(path.read_bytes())
             names.append(fold["classes"])

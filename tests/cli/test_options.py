@@ -15,14 +15,13 @@ def test_each_command_that_takes_a_run_names_the_bundled_model(command, capsys):
 @pytest.mark.parametrize(
     "words",
     [
-        "predict run a.laz --output",
-        "export run --output",
-        "train --records r --output",
-        "evaluate run --json",
+        "predict airborne a.laz --output",
+        "inspect a.laz --write-config",
+        "demo --output",
     ],
 )
-def test_an_address_is_refused_where_only_a_local_path_is_written(words):
-    with pytest.raises(UserError, match="bucket://tmp/out: is an address"):
+def test_an_unknown_scheme_is_refused(words):
+    with pytest.raises(UserError, match="bucket://tmp/out: cannot be reached"):
         run_command(*words.split(), "bucket://tmp/out")
 
 

@@ -187,8 +187,8 @@ def test_a_few_of_many_buffered_tiles_are_read_to_place_them_and_an_odd_file_is_
 
 
 def test_an_address_is_not_taken_for_a_local_folder():
-    with pytest.raises(FileError, match=r"^gs://survey/tiles: is an address"):
-        find_files([Path("gs://survey/tiles")])
+    with pytest.raises(FileError, match=r"^hdfs://survey/tiles: cannot be reached"):
+        find_files([Path("hdfs://survey/tiles")])
 
 
 @settings(derandomize=True, deadline=None, max_examples=60)

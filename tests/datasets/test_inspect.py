@@ -2,6 +2,7 @@ import json
 import os
 import subprocess
 import sys
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -9,7 +10,10 @@ import pytest
 from tests.cli.running import run_command
 from tests.datasets.scans import ground, landscape, read_all, write_las, write_text
 from tfpointseg.datasets import load_dataset
+from tfpointseg.datasets.inspection import inspect_files
 from tfpointseg.errors import UserError
+from tfpointseg.io import ReadOptions, open_file
+from tfpointseg.viz.cloud import read_cloud
 
 ORIGIN = np.array([651_000, 6_860_000, 30])
 
@@ -168,3 +172,17 @@ def test_the_command_imports_neither_tensorflow_nor_beam(tmp_path):
     packages = {line.split("|")[-1].strip() for line in imports.splitlines()}
     assert "laspy" in packages
     assert not packages & {"tensorflow", "keras", "apache_beam"}
+
+
+def test_las_classification_is_no_label_where_another_field_is_named(tmp_path):
+    file = open_file(write_tile(tmp_path / "a.las"), ReadOptions(label="truth"))
+    (summary,) = inspect_files([file], lambda _: None).summaries
+    assert not summary.code_counts
+    assert not read_cloud(file, None, 1000).codes()
+    assert read_cloud(open_file(file.path), None, 1000).codes()
+
+
+def test_a_disk_error_leaves_a_file_without_a_footprint(tmp_path, monkeypatch):
+    file = open_file(write_tile(tmp_path / "a.las"))
+    monkeypatch.setattr(file, "chunks", Mock(side_effect=OSError(5, "Input/output error")))
+    assert file.footprint is None

@@ -226,6 +226,6 @@ def test_a_submission_replaces_neither_an_input_nor_another_scene(labeller, tmp_
 
 def test_an_address_as_output_makes_no_local_folder(labeller, tiles, monkeypatch):
     monkeypatch.chdir(tiles)
-    with pytest.raises(UserError, match="is an address"):
+    with pytest.raises(UserError, match="cannot be reached"):
         predict_files(labeller, [tiles], Path("bucket://tmp/out"))
     assert not Path("bucket:").exists()

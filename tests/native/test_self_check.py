@@ -8,6 +8,7 @@ import tensorflow as tf
 from typer import Typer
 from typer.testing import CliRunner
 
+from tests.training.processes import cluster
 from tfpointseg import ops
 from tfpointseg.cli.doctor import doctor
 from tfpointseg.errors import UserError
@@ -115,3 +116,24 @@ def test_doctor_says_why_a_library_is_unusable(monkeypatch, tmp_path, file_name,
     monkeypatch.setattr(library, "load", library.load.__wrapped__)
     output = run_doctor().output
     assert "stock TensorFlow" in output and cause in output and "reinstall" in output
+
+
+OWN_DEVICES = """
+import tensorflow as tf
+from tfpointseg.ops.native import own_devices
+
+with tf.distribute.MultiWorkerMirroredStrategy().scope():
+    assert len(tf.config.list_logical_devices("CPU")) == 2
+    print("own:", *own_devices("CPU"))
+    tf.distribute.get_strategy().reduce("SUM", tf.distribute.get_strategy().run(lambda: tf.ones([])), None)
+"""
+
+
+@pytest.mark.slow
+def test_a_worker_checks_only_its_own_devices(tmp_path, monkeypatch):
+    (tmp_path / "own_devices.py").write_text(OWN_DEVICES)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    with cluster([["own_devices"]] * 2, tmp_path) as workers:
+        for task, worker in enumerate(workers):
+            worker.succeed()
+            assert f"own: /job:worker/replica:0/task:{task}/device:CPU:0\n" in worker.output

@@ -2,15 +2,6 @@ import logging
 
 import pytest
 
-from tests.pipelines.bucket import ROOT
-
-
-@pytest.fixture
-def bucket(tmp_path_factory, monkeypatch):
-    """The address of an empty folder in a bucket."""
-    monkeypatch.setenv("TEST_BUCKET", str(tmp_path_factory.mktemp("bucket")))
-    return ROOT + "survey"
-
 
 @pytest.fixture(autouse=True)
 def messages(caplog, monkeypatch):

@@ -7,12 +7,11 @@ import h5py
 import numpy as np
 import pytest
 
+from tests import stores
 from tests.datasets.scans import write_ply, write_text
-from tests.pipelines import bucket as store
 from tests.pipelines.cases import contents, read_tiles, shards
+from tfpointseg.datasets import Dataset
 from tfpointseg.pipelines.build import build_records
-from tfpointseg.pipelines.locating import fetch_val_split
-from tfpointseg.pipelines.mirror import mirrored
 
 XYZ = np.array([(x, y, (x + y) % 2 * 0.01) for x in range(32) for y in range(32)]) * 0.25
 POINTS = len(XYZ)
@@ -78,8 +77,9 @@ def toronto3d(root):
     return {"train": ("road", 3), "val": ("marking", 1)}
 
 
+@pytest.mark.parametrize("place", ["disk", pytest.param("bucket", marks=pytest.mark.slow)])
 @pytest.mark.parametrize("write", [npm3d, s3dis, s3dis_h5, scannet, semantickitti, toronto3d])
-def test_a_benchmark_builds_its_official_splits(write, tmp_path, bucket, monkeypatch):
+def test_a_benchmark_builds_its_official_splits(write, place, tmp_path, request, monkeypatch):
     monkeypatch.chdir(tmp_path)
     name = write.__name__.replace("_", "-")
     (tmp_path / "data").mkdir()
@@ -95,14 +95,16 @@ def test_a_benchmark_builds_its_official_splits(write, tmp_path, bucket, monkeyp
         scale = 255 / first_feature.max()
         np.testing.assert_allclose(np.sort(first_feature) * scale, np.sort(np.tile(RAMP, scenes)), atol=1e-3)
 
+    if place == "disk":
+        return
+    bucket = request.getfixturevalue("bucket")
     remote = build_records(
-        name, f"{bucket}/records", input_folder=store.put(tmp_path / "data" / name, f"{bucket}/data")
+        name, f"{bucket}/records", input_folder=stores.put(tmp_path / "data" / name, f"{bucket}/data")
     )
-    assert shards(store.contents(f"{bucket}/records")) == shards(contents(tmp_path / "records" / name))
+    assert shards(stores.contents(f"{bucket}/records")) == shards(contents(tmp_path / "records" / name))
 
-    with mirrored() as mirror:
-        fetched = fetch_val_split(mirror, remote.dataset).files("val")
-        codes = np.concatenate([chunk.codes for file in fetched for chunk in file.chunks()])
+    fetched = Dataset.from_dict(remote.dataset).files("val")
+    codes = np.concatenate([chunk.codes for file in fetched for chunk in file.chunks()])
     class_name, scenes = expected["val"]
     assert [manifest.spec.class_names[index] for index in manifest.spec.class_indices(codes, name)] == [
         class_name

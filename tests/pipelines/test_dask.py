@@ -1,14 +1,12 @@
 """Both scripts on a scheduler and two workers, each a process of its own on 127.0.0.1."""
 
-import os
 import subprocess
 import sys
 
 import pytest
 from distributed import Client, LocalCluster
 
-from tests import scenes
-from tests.pipelines import bucket as store
+from tests import scenes, stores
 from tests.pipelines.cases import contents, labelled, shards, write_quarters, write_yaml
 from tfpointseg.errors import UserError
 from tfpointseg.inference.prediction import predict_files
@@ -30,7 +28,6 @@ def client(tmp_path_factory):
             n_workers=2,
             threads_per_worker=1,
             local_directory=tmp_path_factory.mktemp("dask"),
-            preload=["tests.pipelines.bucket"],
         ) as cluster,
         Client(cluster, set_as_default=False) as client,
     ):
@@ -38,9 +35,7 @@ def client(tmp_path_factory):
 
 
 @pytest.fixture
-def on_dask(client, bucket):
-    folder = os.environ["TEST_BUCKET"]
-    client.run(lambda: __import__("os").environ.update(TEST_BUCKET=folder))
+def on_dask(client):
     return ["--runner=DaskRunner", f"--dask_client_address={client.scheduler.address}"]
 
 
@@ -64,8 +59,8 @@ def test_the_cluster_builds_the_local_records(request, client, on_dask, town_dat
 def test_the_cluster_builds_from_and_to_a_bucket(on_dask, bucket, tmp_path):
     scenes.write_dataset(tmp_path)
     build_records(write_yaml(tmp_path, voxel_size=None), tmp_path / "local")
-    build_records(store.put(tmp_path, bucket), f"{bucket}/records", on_dask)
-    assert shards(store.contents(f"{bucket}/records")) == shards(contents(tmp_path / "local"))
+    build_records(stores.put(tmp_path, bucket), f"{bucket}/records", on_dask)
+    assert shards(stores.contents(f"{bucket}/records")) == shards(contents(tmp_path / "local"))
 
 
 def test_a_cluster_workers_error_reaches_the_user(on_dask, tmp_path):
@@ -82,8 +77,19 @@ def test_the_cluster_writes_the_local_labels(
     expected = labelled(contents(tmp_path / "local"))
     assert len(expected) == 4
 
-    run_script(request, "predict.py", town_run, tiles, "--output", tmp_path / "cluster", *on_dask)
+    run_script(
+        request,
+        "predict.py",
+        town_run,
+        tiles,
+        "--output",
+        tmp_path / "cluster",
+        "--files-per-task=1",
+        *on_dask,
+    )
     assert labelled(contents(tmp_path / "cluster")) == expected
     assert workers_that_imported(client, "tensorflow") == 2
-    predict_with_beam(town_run, [store.put(tiles, f"{bucket}/tiles")], f"{bucket}/out", on_dask)
-    assert labelled(store.contents(f"{bucket}/out")) == expected
+    predict_with_beam(
+        town_run, [stores.put(tiles, f"{bucket}/tiles")], f"{bucket}/out", on_dask, files_per_task=1
+    )
+    assert labelled(stores.contents(f"{bucket}/out")) == expected

@@ -6,13 +6,14 @@ import shutil
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
 from tests import scenes
 from tests.pipelines.cases import contents, write_yaml
 from tfpointseg.errors import UserError
-from tfpointseg.pipelines import storage
+from tfpointseg.paths import remove_folder
 from tfpointseg.pipelines.build import build_records
 from tfpointseg.pipelines.records_folder import RecordsFolder
 from tfpointseg.records.manifest import Manifest
@@ -78,9 +79,9 @@ def test_nothing_is_deleted_before_all_that_replaces_it_is_ready(builds, tmp_pat
     manifest = Manifest.parse((output / "manifest.json").read_bytes(), output)
     if fault == "manifest":
         manifest.dataset["name"] = object()
-    drafts = {"train-0.tfrecord": str(tmp_path / "lost")} if fault == "shard" else {}
+    drafts = {"train-0.tfrecord": tmp_path / "lost"} if fault == "shard" else {}
     with pytest.raises((ValueError, UserError), match=r"serialize|was removed"):
-        RecordsFolder(str(output)).publish(manifest, drafts)
+        RecordsFolder(output).publish(manifest, drafts)
     assert contents(output) == contents(builds[0][1])
 
 
@@ -93,28 +94,25 @@ def test_publishing_can_stop_at_any_file_operation(builds, tmp_path, monkeypatch
     manifest = Manifest.parse((second / "manifest.json").read_bytes(), second)
 
     def publish(output):
-        folder = RecordsFolder(str(output))
-        folder.clear_work()
-        drafts = shutil.copytree(second, f"{folder.jobs}/drafts")
-        folder.publish(manifest, {name: f"{drafts}/{name}" for name in manifest.splits["train"].shards})
-        folder.clear_work()
+        folder = RecordsFolder(output)
+        remove_folder(folder.jobs)
+        drafts = shutil.copytree(second, folder.jobs / "drafts")
+        folder.publish(manifest, {name: drafts / name for name in manifest.splits["train"].shards})
+        remove_folder(folder.jobs)
 
     def one_by_one(operation, budget):
-        def limited(*lists):
-            for paths in zip(*lists, strict=True):
-                if next(budget, None) is None:
-                    raise Killed
-                operation(*([path] for path in paths))
+        def limited(*arguments, **options):
+            if next(budget, None) is None:
+                raise Killed
+            return operation(*arguments, **options)
 
         return limited
 
     for allowed in itertools.count():
         output, budget = shutil.copytree(first, tmp_path / str(allowed)), iter(range(allowed))
         with monkeypatch.context() as patch:
-            for name in ("rename", "delete"):
-                patch.setattr(
-                    storage.FileSystems, name, one_by_one(getattr(storage.FileSystems, name), budget)
-                )
+            for name in ("replace", "unlink"):
+                patch.setattr(Path, name, one_by_one(getattr(Path, name), budget))
             try:
                 publish(output)
                 break
@@ -134,9 +132,9 @@ from tfpointseg.pipelines.job import Job
 
 report = Job.report
 
-def report_and_die(job, topic, *arguments):
-    report(job, topic, *arguments)
-    if topic == sys.argv[1]:
+def report_and_die(job, task, result):
+    report(job, task, result)
+    if task.startswith(sys.argv[1]):
         os.kill(os.getpid(), signal.SIGKILL)
 
 Job.report = report_and_die
@@ -144,7 +142,7 @@ build_records(*sys.argv[2:])
 """
 
 
-@pytest.mark.parametrize("after", [pytest.param("sources", marks=pytest.mark.slow), "shards"])
+@pytest.mark.parametrize("after", [pytest.param("source", marks=pytest.mark.slow), "shard"])
 def test_a_killed_build_looks_unfinished_and_a_rerun_is_clean(builds, tmp_path, after):
     dataset, expected = builds[0]
     killed = subprocess.run([sys.executable, "-c", KILLED_BUILD, after, dataset, tmp_path])

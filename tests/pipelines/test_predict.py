@@ -1,19 +1,20 @@
 """Prediction through Beam, against plain `predict`."""
 
 import io
-import os
-from pathlib import Path
+import json
+import shutil
 
 import laspy
 import numpy as np
 import pytest
 
-from tests.pipelines import bucket as store
+from tests import stores
 from tests.pipelines.cases import contents, labelled, write_quarters
 from tfpointseg.cli.main import main
 from tfpointseg.errors import UserError
 from tfpointseg.inference.prediction import OutputOptions, predict_files
 from tfpointseg.inference.window_labeller import LocalLabeller
+from tfpointseg.pipelines.label_task import label_block
 from tfpointseg.pipelines.predict import predict_with_beam
 
 # Confidences show a missing margin even where the classes do not.
@@ -52,6 +53,7 @@ def test_the_command_writes_what_plain_predict_does(town_run, tiles, plain, tmp_
                 str(tiles),
                 "--direct_num_workers",
                 "2",
+                "--files-per-task=1",
                 "--confidence",
                 f"--output={tmp_path}",
             ]
@@ -63,36 +65,68 @@ def test_the_command_writes_what_plain_predict_does(town_run, tiles, plain, tmp_
     assert printed.err.count("assuming metres") == 1
 
 
+@pytest.mark.slow
 def test_in_a_bucket_only_what_changed_is_done_again(town_run, tiles, plain, bucket):
-    run = store.put(town_run, f"{bucket}/run")
-    inputs, output = store.put(tiles, f"{bucket}/tiles"), f"{bucket}/out"
-    store.stored(f"{inputs}/row0/cut.laz").write_bytes((tiles / "row0/0.laz").read_bytes()[:5000])
+    run = stores.put(town_run, f"{bucket}/run")
+    inputs, output = stores.put(tiles, f"{bucket}/tiles"), f"{bucket}/out"
+    stores.write(f"{inputs}/row0/cut.laz", (tiles / "row0/0.laz").read_bytes()[:5000])
 
     summary, _ = predict_with_beam(run, [inputs], output, options=OPTIONS)
-    assert_same_points(labelled(store.contents(output)), plain[0])
+    assert_same_points(labelled(stores.contents(output)), plain[0])
     assert (summary.codes, summary.changed) == (plain[1].codes, plain[1].changed)
     assert [failure.path for failure in summary.failures] == [f"{inputs}/row0/cut.laz"]
-    assert not any(".jobs" in name for name in store.contents(output))
+    assert not any(".job" in name for name in stores.contents(output))
 
-    store.stored(f"{inputs}/row0/cut.laz").unlink()
-    store.stored(f"{output}/row0/0.laz").unlink()
-    store.stored(f"{output}/row0/1.laz").write_bytes(b"corrected by hand")
-    os.utime(store.stored(f"{output}/row1/2.laz"), (1e9, 1e9))  # As a copy of the bucket would have it.
+    stores.delete(f"{inputs}/row0/cut.laz")
+    stores.delete(f"{output}/row0/0.laz")
+    stores.write(f"{output}/row0/1.laz", b"corrected by hand")
+    receipt = json.loads(stores.contents(output)[name := ".tfpointseg/row1/2.laz.json"])
+    receipt["stamp"][1] += 1  # As a copy of the bucket would have it.
+    stores.write(f"{output}/{name}", json.dumps(receipt).encode())
     summary, _ = predict_with_beam(f"{run}/model.keras", [inputs], output, options=OPTIONS)
-    assert [[Path(it).name for it in paths] for paths in (summary.written, summary.skipped)] == [
+    assert [[it.name for it in paths] for paths in (summary.written, summary.skipped)] == [
         ["0.laz"],
         ["2.laz", "3.laz"],
     ]
     assert (summary.edited, summary.failures) == ([f"{output}/row0/1.laz"], [])
-    files = labelled(store.contents(output))
+    files = labelled(stores.contents(output))
     assert files.pop("row0/1.laz") == b"corrected by hand"
     assert_same_points(files, {name: it for name, it in plain[0].items() if name != "row0/1.laz"})
 
 
 def test_inputs_in_a_bucket_are_never_overwritten(town_run, tiles, bucket):
     with pytest.raises(UserError, match=f"{bucket}/row0/0.laz is an input"):
-        predict_with_beam(town_run, [store.put(tiles, bucket)], bucket, overwrite=True)
-    assert store.contents(bucket) == contents(tiles)
+        predict_with_beam(town_run, [stores.put(tiles, bucket)], bucket, overwrite=True)
+    assert stores.contents(bucket) == contents(tiles)
+
+
+@pytest.mark.slow
+def test_a_task_that_runs_twice_changes_nothing(town_run, tiles, plain, bucket, monkeypatch):
+    def twice(*arguments):
+        label_block(*arguments)
+        return label_block(*arguments)
+
+    monkeypatch.setattr("tfpointseg.pipelines.predict.label_block", twice)
+    summary, _ = predict_with_beam(town_run, [tiles], bucket, options=OPTIONS, files_per_task=2)
+    assert_same_points(labelled(stores.contents(bucket)), plain[0])
+    assert (len(summary.written), summary.codes) == (4, plain[1].codes)
+
+
+def test_waveforms_follow_their_copy(town_run, tiles, bucket):
+    stores.write(f"{bucket}/in/a.laz", (tiles / "row0/0.laz").read_bytes())
+    stores.write(f"{bucket}/in/a.wdp", b"waves")
+    predict_with_beam(town_run, [f"{bucket}/in/a.laz"], f"{bucket}/out")
+    assert stores.contents(f"{bucket}/out")["a.wdp"] == b"waves"
+
+
+def test_a_rerun_clears_what_a_killed_run_left(town_run, tiles, tmp_path, monkeypatch):
+    source = shutil.copy(tiles / "row0/0.laz", tmp_path)
+    with monkeypatch.context() as patch:
+        patch.setattr("tfpointseg.pipelines.job.remove_folder", lambda _: None)
+        predict_with_beam(town_run, [source], tmp_path / "out")
+    assert list(tmp_path.glob("out/.tfpointseg/.job*/*/model.keras"))
+    predict_with_beam(town_run, [source], tmp_path / "out")
+    assert set(contents(tmp_path / "out")) == {"0.laz", ".tfpointseg/0.laz.json"}
 
 
 def test_a_misspelt_option_is_refused(tmp_path):

@@ -156,8 +156,9 @@ def test_a_workers_error_arrives_as_one_line(site, request):
 def test_progress_counts_each_task_once_however_often_it_reports(tmp_path, monkeypatch):
     shown = queue.Queue()
     monkeypatch.setattr(job, "progress_bar", lambda *_: nullcontext(lambda completed: shown.put(completed)))
-    with job.start_job(str(tmp_path), []) as running:
-        for task, amount in [("a", 9), ("a", 10), ("a", 10), ("b", 0.5)]:
-            running.advance(task, amount)
-        with running._watched("Building", total=20):
+    with job.start_job(tmp_path, []) as running:
+        for task, fraction in [("a", 0.4), ("a", 0.5), ("a", 0.5), ("b", 0.5), ("earlier", 1)]:
+            running.advance(task, fraction)
+        running.report("b", None)
+        with running._watched("Building", {"a": 1, "b": 10, "c": 9}):
             assert shown.get(timeout=60) == 10.5

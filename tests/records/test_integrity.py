@@ -1,10 +1,12 @@
 import json
+import os
 import shutil
 import struct
 
 import pytest
 
 import tfpointseg
+from tests import scenes
 from tfpointseg.errors import FileError
 
 
@@ -35,3 +37,10 @@ def test_a_shard_cut_short_is_refused_before_training(folder, cut):
     with pytest.raises(FileError, match=r"is damaged.*build the records again"):
         tfpointseg.train(tfpointseg.Records(folder), folder.parent / "run", epochs=1)
     assert not (folder.parent / "run/model.keras").exists()
+
+
+def test_records_in_a_folder_with_a_latin_1_name_are_read(town_records, tmp_path):
+    records = tfpointseg.Records(shutil.copytree(town_records.folder, tmp_path / os.fsdecode(b"Orl\xe9ans")))
+    model = tfpointseg.models.create("gridnet", records.spec, **scenes.TINY_GRIDNET)
+    assert records.digest() == town_records.digest()
+    assert len(list(records.dataset("val", model))) == len(list(town_records.dataset("val", model))) > 0

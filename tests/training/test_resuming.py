@@ -162,7 +162,7 @@ def test_a_finished_run_is_not_overwritten(town_records, folder, straight):
         train(town_records, folder / "straight", **SETTINGS)
 
 
-@pytest.mark.parametrize(("output", "message"), [(".", "not empty"), ("model.keras", "not a local folder")])
+@pytest.mark.parametrize(("output", "message"), [(".", "not empty"), ("model.keras", "is a file")])
 def test_other_files_are_not_overwritten(town_records, tmp_path, output, message):
     (tmp_path / "model.keras").write_text("mine")
     with refused(tmp_path, message):

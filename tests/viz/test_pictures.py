@@ -82,7 +82,7 @@ def test_familiar_colours_go_by_whole_words():
 def test_a_file_whose_name_is_not_valid_text_can_be_shown(tmp_path, name):
     scene = viz.view(write_ply(tmp_path / os.fsdecode(b"caf\xe9.ply"), ground(50)))
     scene.save(tmp_path / name)
-    assert scene.title == "caf?.ply"
+    assert scene.title == r"caf\xe9.ply"
 
 
 def test_a_ceiling_is_hidden_unless_asked_for(tmp_path):

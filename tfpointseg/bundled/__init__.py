@@ -3,14 +3,16 @@
 import os
 from pathlib import Path
 
+from tfpointseg.paths import as_path
+
 
 def locate(run: str | os.PathLike[str]) -> Path:
     """The file of the bundled model that `run` names, or else `run` as a path.
 
     A run of the user's by that name wins, but a mere folder of tiles does not.
     """
-    path = Path(run)
+    path = as_path(run)
     if path.is_file() or any(path.glob("*.keras")) or (path / "run.json").exists():
         return path
     bundled = {file.stem: file for file in Path(__file__).parent.glob("*.keras")}
-    return bundled.get(os.fspath(run), path)
+    return bundled.get(str(run), path)

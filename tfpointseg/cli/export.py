@@ -11,7 +11,7 @@ def export(
     run: options.Run,
     output: Annotated[
         Path,
-        typer.Option(callback=options.local, help="The model's base path. Each export adds a version to it."),
+        typer.Option(help="The model's base path. Each export adds a version to it."),
     ],
     native_ops: Annotated[
         bool,

@@ -8,6 +8,7 @@ import typer
 from tfpointseg.cli import options
 from tfpointseg.cli.groups import option_groups
 from tfpointseg.errors import UserError
+from tfpointseg.paths import as_path, is_within
 from tfpointseg.terminal import echo, printable
 
 if TYPE_CHECKING:
@@ -22,7 +23,7 @@ def inspect(
     paths: Annotated[list[Path], typer.Argument(help="Point cloud files or folders.")],
     write_config: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", callback=options.local, help="Write a dataset YAML for these files."),
+        typer.Option(metavar="FILE", help="Write a dataset YAML for these files."),
     ] = None,
     *,
     reading: "ReadOptions",
@@ -34,6 +35,7 @@ def inspect(
     from tfpointseg.progress import progress_bar
 
     if write_config:
+        write_config = as_path(write_config)
         check_free(write_config)
     files = find_files(paths, reading=reading)
     with progress_bar("Reading", len(files)) as update:
@@ -73,7 +75,7 @@ def _print_file(summary: "FileSummary") -> None:
     if summary.spacing:
         facts.append(f"spacing {_metres(summary.spacing)}")
     classes = "; ".join(f"{code}: {count:,}" for code, count in sorted(summary.code_counts.items()))
-    echo(str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path))
+    echo(str(path.relative_to(Path.cwd()) if is_within(path, Path.cwd()) else path))
     echo(f"  {', '.join(facts)}; {_frame(info)}")
     echo(f"  features  {', '.join(summary.varying) or 'none'}")
     echo(f"  classes   {classes or 'none'}")

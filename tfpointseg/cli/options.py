@@ -5,6 +5,9 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+from tfpointseg.errors import FileError
+from tfpointseg.paths import as_path, in_bucket
+
 if TYPE_CHECKING:
     from tfpointseg.inference.options import InputOptions, OutputOptions
     from tfpointseg.io import ReadOptions
@@ -80,10 +83,8 @@ def copies(
 
 def local(path: Path | None) -> Path | None:
     """The callback of a path to write to, which must not be an address."""
-    from tfpointseg.datasets.finding import check_local
-
-    if path:
-        check_local(path)
+    if path and in_bucket(address := as_path(path)):
+        raise FileError(address, "is an address, but a folder on this machine is needed here.")
     return path
 
 

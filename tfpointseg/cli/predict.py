@@ -7,6 +7,7 @@ import typer
 from tfpointseg.cli import options
 from tfpointseg.cli.groups import option_groups
 from tfpointseg.errors import UserError
+from tfpointseg.paths import as_path
 
 if TYPE_CHECKING:
     from tfpointseg.inference.options import InputOptions, OutputOptions
@@ -35,7 +36,7 @@ def _connection(
 def predict(
     run: options.Run,
     paths: Annotated[list[Path], typer.Argument(help="Files or folders to label.")],
-    output: Annotated[Path, typer.Option(callback=options.local, help="The folder for the labelled copies.")],
+    output: Annotated[Path, typer.Option(help="The folder for the labelled copies.")],
     *,
     copies: "OutputOptions",
     overwrite: options.Overwrite = False,
@@ -65,7 +66,7 @@ def predict(
             summary = predict_files(
                 labeller, paths, output, reading=reading, inputs=inputs, options=copies, overwrite=overwrite
             )
-    report_summary(summary, labeller.spec, output)
+    report_summary(summary, labeller.spec, as_path(output))
 
 
 def _open_labeller(

@@ -25,10 +25,13 @@ def predict_beam(
     *,
     copies: "OutputOptions",
     overwrite: options.Overwrite = False,
+    files_per_task: Annotated[
+        int | None, typer.Option(min=1, help="At most. Fewer keep more workers busy, but repeat more work.")
+    ] = None,
     reading: "ReadOptions",
     inputs: "InputOptions",
 ) -> None:
-    """Like predict, on a cluster or in a bucket, through Apache Beam.
+    """Like predict, on a cluster, through Apache Beam.
 
     RUN, PATH and --output may be addresses such as gs://bucket/tiles.
     """
@@ -49,5 +52,6 @@ def predict_beam(
         inputs=inputs,
         options=copies,
         overwrite=overwrite,
+        files_per_task=files_per_task,
     )
     report_summary(summary, spec, output)

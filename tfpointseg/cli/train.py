@@ -3,7 +3,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from tfpointseg.cli import options
+from tfpointseg.paths import as_path
 from tfpointseg.terminal import echo
 
 
@@ -11,7 +11,7 @@ def train(
     records: Annotated[str, typer.Option(help="A folder that `build` wrote.")],
     output: Annotated[
         Path,
-        typer.Option(callback=options.local, help="The run folder to write, or an unfinished one to resume."),
+        typer.Option(help="The run folder to write, or an unfinished one to resume."),
     ],
     model: Annotated[str | None, typer.Option(help="The network. [default: gridnet]")] = None,
     preset: Annotated[str | None, typer.Option(help="Its size. [default: small]")] = None,
@@ -56,5 +56,5 @@ def train(
         strategy=strategy,
         start_from=start_from,
     )
-    if output.exists():  # Only the chief of a cluster writes.
+    if (output := as_path(output)).exists():  # Only the chief of a cluster writes.
         echo(f"Saved the run in {output}")

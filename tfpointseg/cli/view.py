@@ -5,6 +5,7 @@ import typer
 
 from tfpointseg.cli import options
 from tfpointseg.cli.groups import option_groups
+from tfpointseg.paths import as_path
 from tfpointseg.terminal import echo
 
 if TYPE_CHECKING:
@@ -16,7 +17,7 @@ def view(
     file: Annotated[Path, typer.Argument(help="A point cloud, usually one that `predict` wrote.")],
     output: Annotated[
         Path,
-        typer.Option(callback=options.local, help="A .png picture or a self-contained .html page in 3D."),
+        typer.Option(help="A .png picture or a self-contained .html page in 3D."),
     ],
     truth: Annotated[
         Path | None, typer.Option(metavar="FILE", help="The same points with their true classes.")
@@ -50,4 +51,4 @@ def view(
         hide=hide or None,
         title=title,
     )
-    echo(f"Wrote {output}")
+    echo(f"Wrote {as_path(output)}")

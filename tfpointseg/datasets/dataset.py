@@ -1,8 +1,7 @@
 """A dataset: a schema and the files of each split."""
 
 import os
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from urllib.parse import quote, unquote_to_bytes
 
@@ -14,6 +13,7 @@ from tfpointseg.datasets.layouts import BENCHMARKS
 from tfpointseg.datasets.schema import Schema
 from tfpointseg.errors import UserError
 from tfpointseg.io import PointFile
+from tfpointseg.paths import as_path
 
 _URI = "file:"
 
@@ -49,18 +49,18 @@ class Dataset:
         narrow = BENCHMARKS[self.benchmark].narrow if self.benchmark else None
         return [narrow(file, split) for file in files] if narrow else files
 
-    def to_dict(self, address: Callable[[Path], str] = str) -> dict:
-        """Plain data for JSON, with the `address` of each path."""
-        splits = {split: [_as_text(address(it)) for it in paths] for split, paths in self.splits.items()}
+    def to_dict(self) -> dict:
+        """Plain data for JSON."""
+        splits = {split: [as_text(str(it)) for it in paths] for split, paths in self.splits.items()}
         return TypeAdapter(Dataset).dump_python(self, mode="json", exclude={"splits"}) | {"splits": splits}
 
     @staticmethod
-    def from_dict(data: dict, path: Callable[[str], Path] = Path) -> "Dataset":
-        splits = {split: [path(_from_text(it)) for it in texts] for split, texts in data["splits"].items()}
-        return TypeAdapter(Dataset).validate_python(data | {"splits": splits})
+    def from_dict(data: dict) -> "Dataset":
+        splits = {split: [as_path(_from_text(it)) for it in texts] for split, texts in data["splits"].items()}
+        return replace(TypeAdapter(Dataset).validate_python(data | {"splits": {}}), splits=splits)
 
 
-def _as_text(address: str) -> str:
+def as_text(address: str) -> str:
     """JSON is UTF-8 and a file's name need not be, so an unprintable one is kept as a URI."""
     return address if address.isprintable() else _URI + quote(os.fsencode(address))
 

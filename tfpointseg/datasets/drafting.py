@@ -2,7 +2,6 @@
 
 import glob
 import logging
-import os
 from collections import defaultdict
 from collections.abc import Generator, Iterator, Sequence
 from pathlib import Path
@@ -12,7 +11,7 @@ import yaml
 
 from tfpointseg.atomic import atomic_path
 from tfpointseg.datasets.class_names import name_codes, uses_asprs_codes
-from tfpointseg.datasets.finding import absolute, find_files, scans_matching
+from tfpointseg.datasets.finding import find_files, scans_matching
 from tfpointseg.datasets.inspection import FileSummary, Inspection, inspect_files
 from tfpointseg.datasets.layouts import layout_of
 from tfpointseg.datasets.splitting import Choice, split_by_area, split_by_scene
@@ -21,6 +20,7 @@ from tfpointseg.errors import FileError, UserError
 from tfpointseg.io import PointFile, ReadOptions
 from tfpointseg.io.field_file import MISSING_CODE
 from tfpointseg.io.point_file import NOISE_CODES
+from tfpointseg.paths import absolute, as_path, in_bucket, shared_parts
 from tfpointseg.progress import progress_bar
 
 logger = logging.getLogger(__name__)
@@ -38,13 +38,13 @@ def draft_dataset(scans: Path | str, path: Path | str, reading: ReadOptions | No
         path: The file to write. An existing one is never replaced.
         reading: How to read files that do not describe themselves.
     """
-    check_free(Path(path))
-    files = find_files([Path(scans)], reading=reading)
+    check_free(as_path(path))
+    files = find_files([as_path(scans)], reading=reading)
     with progress_bar("Reading", len(files)) as update:
         inspection = inspect_files(files, lambda file: update(advance=1))
     if inspection.damaged:
         raise inspection.damaged[0]
-    write_dataset_file(Path(path), inspection)
+    write_dataset_file(as_path(path), inspection)
 
 
 def check_free(path: Path) -> None:
@@ -158,12 +158,21 @@ def _path_lines(split: str, files: Sequence[PointFile], base: Path) -> Iterator[
         alike[file.path.parent, file.path.suffix.lower()].append(file.path)
     yield f"  {split}:"
     for (folder, suffix), paths in alike.items():
-        shared = Path(os.path.commonpath([folder, base]))
-        prefix = folder if shared == shared.parent else Path(os.path.relpath(folder, base))
-        pattern = Path(glob.escape(str(prefix)), f"*{suffix}").as_posix()
+        prefix = _seen_from(base, folder)
+        pattern = f"{glob.escape(prefix)}*{suffix}"
         exact = len(paths) > 1 and set(scans_matching(pattern, base, set())) == set(paths)
-        names = [pattern] if exact else [(prefix / path.name).as_posix() for path in paths]
+        names = [pattern] if exact else [prefix + path.name for path in paths]
         yield from (f"    - {_inline(name)}" for name in names)
+
+
+def _seen_from(base: Path, folder: Path) -> str:
+    """What goes before a file's name: a relative path, unless the two share only a disk's root or nothing."""
+    shared = shared_parts([folder, base])
+    if len(shared) < (1 if in_bucket(folder) else 2):
+        return f"{str(folder).rstrip('/')}/"
+    return "".join(
+        f"{name}/" for name in (*[".."] * (len(base.parts) - len(shared)), *folder.parts[len(shared) :])
+    )
 
 
 def _feature_lines(inspection: Inspection) -> Iterator[str]:

@@ -2,8 +2,6 @@
 
 import glob
 import logging
-import os
-import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 
@@ -13,26 +11,12 @@ from tfpointseg.datasets.schema import Schema
 from tfpointseg.datasets.side_files import side_files
 from tfpointseg.errors import FileError, UserError
 from tfpointseg.io import EXTENSIONS, PointFile, ReadOptions, open_file
+from tfpointseg.paths import absolute, as_path, in_bucket, listing_once
 
 logger = logging.getLogger(__name__)
 
 _FILES_NAMED = 10
 _BENCHMARK_READERS = [layout.reader for layout in LAYOUTS.values() if layout.reader]
-
-
-def absolute(path: Path | str) -> Path:
-    """Unlike `Path.resolve`, keeps the names of links, which outputs are named after."""
-    return Path(os.path.normpath(Path(path).expanduser().absolute()))
-
-
-def check_local(path: Path | str) -> None:
-    """Refuses an address, which as a `Path` would quietly name a folder such as `./gs:/bucket`."""
-    if address := re.fullmatch(r"([a-z][a-z0-9+.-]+):/+(.*)", os.fspath(path)):
-        raise FileError(
-            f"{address[1]}://{address[2]}",
-            "is an address, but a path on this machine is needed here. Use a local copy, or label files "
-            "in a bucket with `predict-beam`.",
-        )
 
 
 def benchmark_reader(path: Path) -> type[BenchmarkScan] | None:
@@ -92,21 +76,29 @@ def _scans_at(path: Path, extensions: Collection[str], passed_over: set[Path]) -
     return _scans_among([path], extensions, passed_over) if path.is_dir() else [path]
 
 
+@listing_once()
 def scans_matching(pattern: str, base: Path, passed_over: set[Path]) -> list[Path]:
     """The scans for a file, folder or glob pattern relative to `base`. Extensions match in any case."""
-    literal = absolute(base / Path(pattern).expanduser())
+    given = as_path(pattern).expanduser()
+    if given.is_absolute():
+        base, pattern = as_path(given.parts[0]), "/".join(given.parts[1:])
+    literal = absolute(base / pattern)
     if literal.exists():
         return _scans_at(literal, (), passed_over)
     suffix = Path(pattern).suffix
     if glob.has_magic(suffix):
         suffix = ""
     any_case = "".join(f"[{letter.lower()}{letter.upper()}]" for letter in suffix)
-    pattern = str(Path(pattern.removesuffix(suffix) + any_case).expanduser())
-    matches = glob.glob(pattern, root_dir=base, recursive=True)  # noqa: PTH207 - Path.glob takes hidden files
-    paths = sorted(absolute(base / match) for match in matches)
+    pattern = str(Path(pattern.removesuffix(suffix) + any_case))
+    if in_bucket(base):
+        paths = sorted(base.glob(pattern))
+    else:
+        matches = glob.glob(pattern, root_dir=base, recursive=True)  # noqa: PTH207 - Path.glob takes hidden files
+        paths = sorted(absolute(base / match) for match in matches)
     return _scans_among(paths, {suffix.lower()} - {""}, passed_over)
 
 
+@listing_once()
 def find_files(
     paths: Sequence[Path], schema: Schema | None = None, reading: ReadOptions | None = None
 ) -> list[PointFile]:
@@ -124,7 +116,6 @@ def find_files(
     found: list[Path] = []
     passed_over: set[Path] = set()
     for given in paths:
-        check_local(given)
         path = absolute(given)
         if not path.exists():
             raise FileError(path, "does not exist. Check the path.")

@@ -113,6 +113,8 @@ def _summarise(file: PointFile, samples_per_class: int) -> FileSummary:
     samples = [np.empty(0, SAMPLE)]
     rng = np.random.default_rng(0)
     for chunk in (withhold_noise(it, None) for it in file.chunks(features)):
+        if not file.info.has_labels:
+            chunk.codes = None
         statistics.add(chunk)
         variation.add(chunk.features)
         if len(statistics.code_counts) > MOST_CLASSES:

@@ -1,6 +1,5 @@
 """From a benchmark's name or a dataset YAML to a `Dataset`."""
 
-import filecmp
 import os
 import textwrap
 from collections import defaultdict
@@ -12,7 +11,6 @@ from tfpointseg.datasets.areas import AreaSplit
 from tfpointseg.datasets.dataset import Dataset
 from tfpointseg.datasets.dataset_file import DatasetFile, explain, read_dataset_file
 from tfpointseg.datasets.finding import (
-    absolute,
     benchmark_reader,
     report_passed_over,
     scans_matching,
@@ -23,9 +21,11 @@ from tfpointseg.datasets.layouts.base import Splits
 from tfpointseg.datasets.schema import Schema
 from tfpointseg.errors import FileError, UserError
 from tfpointseg.io import EXTENSIONS, ReadOptions
+from tfpointseg.paths import absolute, listing_once
 
 
-def load_dataset(name_or_yaml: str | Path, input_dir: Path | None = None) -> Dataset:
+@listing_once()
+def load_dataset(name_or_yaml: str | Path, input_dir: str | Path | None = None) -> Dataset:
     """Loads a public benchmark by name, or a dataset file.
 
     Args:
@@ -53,7 +53,7 @@ def load_schema(name_or_yaml: str | Path) -> Schema:
     return layout.schema if layout else load_dataset(name_or_yaml).schema
 
 
-def _load_benchmark(name: str, input_dir: Path | None) -> Dataset:
+def _load_benchmark(name: str, input_dir: str | Path | None) -> Dataset:
     layout = BENCHMARKS[name]
     root = absolute(input_dir or Path("data") / layout.schema.name)
     splits = layout.official_splits(root)
@@ -129,6 +129,12 @@ def _make_schema(file: DatasetFile, default_name: str, splits: Splits) -> Schema
     )
 
 
+def _same_content(first: Path, second: Path) -> bool:
+    """For two files of one size."""
+    with first.open("rb") as ours, second.open("rb") as theirs:
+        return all(block == theirs.read(len(block)) for block in iter(lambda: ours.read(2**16), b""))
+
+
 def _refuse_shared_files(path: Path, splits: Splits, divided_by_area: bool) -> None:
     """A scan in two splits, even as a link or a copy, would be scored on points that were trained on."""
     earlier: dict[object, list[tuple[str, Path]]] = defaultdict(list)
@@ -137,7 +143,7 @@ def _refuse_shared_files(path: Path, splits: Splits, divided_by_area: bool) -> N
         for scan in scans:
             alike = earlier[scan.stat().st_size if scan.is_file() else scan.resolve()]
             for other_side, other in alike:
-                if other_side != side and (not scan.is_file() or filecmp.cmp(scan, other, shallow=False)):
+                if other_side != side and (not scan.is_file() or _same_content(scan, other)):
                     same = "is" if scan == other else f"is the same as {other}, so it is"
                     raise FileError(
                         path,

@@ -19,6 +19,7 @@ from tfpointseg.io.constant_features import constant_features, unrecorded
 from tfpointseg.io.fields import COLOURS, RETURNS, STANDARD_FEATURES
 from tfpointseg.io.statistics import Statistics
 from tfpointseg.io.units import report_frames
+from tfpointseg.paths import listing_once
 
 logger = logging.getLogger(__name__)
 
@@ -35,6 +36,7 @@ def find_inputs(paths: Sequence[Path], spec: DataSpec, reading: ReadOptions | No
     return find_files(paths, spec.model_copy(update={"reading": inherited}), reading)
 
 
+@listing_once()
 def as_scans(files: Iterable[PointFile], spec: DataSpec, inputs: InputOptions) -> list[Scan]:
     without = frozenset(feature for word in inputs.without for feature in _GROUPS.get(word, (word,)))
     if unknown := sorted(without.difference(spec.features, STANDARD_FEATURES)):

@@ -1,14 +1,11 @@
 """Where labelled copies go, and which of them are due."""
 
 import hashlib
-import os
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from tfpointseg import __version__
-from tfpointseg.datasets.finding import absolute, check_local
 from tfpointseg.errors import FileError, UserError, blaming
 from tfpointseg.inference.input_checks import as_scans, find_inputs
 from tfpointseg.inference.options import InputOptions, OutputOptions
@@ -16,6 +13,7 @@ from tfpointseg.inference.scan import Scan
 from tfpointseg.inference.scene import Scene
 from tfpointseg.inference.window_labeller import WindowLabeller
 from tfpointseg.io import PointFile, ReadOptions
+from tfpointseg.paths import absolute, as_path, identity, is_within, listing_once, shared_parts
 from tfpointseg.receipts import EditedError, Receipt
 
 
@@ -43,6 +41,7 @@ class Plan:
         refused: Why other outputs may not be written.
     """
 
+    @listing_once()
     def __init__(
         self,
         labeller: WindowLabeller,
@@ -53,6 +52,7 @@ class Plan:
         options: OutputOptions,
         overwrite: bool,
     ) -> None:
+        paths, output = list(map(as_path, paths)), as_path(output)
         files = _without_earlier_outputs(find_inputs(paths, labeller.spec, reading), paths, output)
         targets = _mirrored_targets(files, paths, output)
         check_targets(files, targets)
@@ -66,6 +66,7 @@ class Plan:
         names = sorted(str(target.relative_to(output)) for target in targets.values())
         self._job = _fingerprint((self._settings, names), self.scans)
 
+    @listing_once()
     def is_finished(self) -> bool:
         """Whether this very job has been done, which spares opening its scans: some have no quick header."""
         if any(self._is_due(receipt, self._job) for receipt in self.receipts.values()) or self.refused:
@@ -75,6 +76,7 @@ class Plan:
             receipt.renew(receipt.version.get("fingerprints", ()))
         return True
 
+    @listing_once()
     def due_copies(self, scenes: Iterable[Scene]) -> dict[Scan, Copy]:
         copies = {}
         for scene in scenes:
@@ -106,11 +108,10 @@ class Plan:
 
 def check_targets(files: Sequence[PointFile], targets: Mapping[PointFile, Path]) -> None:
     """Refuses a target that is one of `files`, or another's target."""
-    inputs = {_identity(member) for file in files for member in file.members} - {None}
+    inputs = {identity(member) for file in files for member in file.members} - {None}
     owners: dict[Path, PointFile] = {}
     for file, target in targets.items():
-        check_local(target)
-        if _identity(target) in inputs:
+        if identity(target) in inputs:
             raise UserError(f"{target} is an input, and would be overwritten. Choose another --output.")
         if owners.setdefault(target, file) is not file:
             raise UserError(
@@ -123,11 +124,11 @@ def _without_earlier_outputs(
 ) -> list[PointFile]:
     """An output folder inside an input folder must not feed the next run."""
     output = output.resolve()
-    if any(path.resolve().is_relative_to(output) for path in paths):
+    if any(is_within(path.resolve(), output) for path in paths):
         return list(files)
 
     def is_output(path: Path) -> bool:
-        return path.is_relative_to(output) and Receipt(output, path).path.exists()
+        return is_within(path, output) and Receipt(output, path).path.exists()
 
     return [file for file in files if not is_output(file.path.resolve())]
 
@@ -138,7 +139,10 @@ def _mirrored_targets(
     """Mirrors the paths below the inputs' common parent."""
     scans = {absolute(file.path) for file in files}
     folders = [path if path.is_dir() and path not in scans else path.parent for path in map(absolute, paths)]
-    root = Path(os.path.commonpath([*folders, *(scan.parent for scan in scans)]))
+    shared = shared_parts([*folders, *(scan.parent for scan in scans)])
+    if not shared:
+        raise UserError("The inputs lie in different buckets, or partly on disk. Label each part on its own.")
+    root = as_path(shared[0]).joinpath(*shared[1:])
     return {file: output / file.output_name(absolute(file.path).relative_to(root)) for file in files}
 
 
@@ -146,10 +150,3 @@ def _fingerprint(settings: object, scans: Iterable[Scan]) -> str:
     """Changes with the settings, and with the name, size or mtime of any scan."""
     stamps = sorted(stamp[:3] for scan in scans for stamp in scan.stamps)
     return hashlib.sha256(repr((settings, stamps)).encode()).hexdigest()
-
-
-def _identity(path: Path) -> tuple[int, int] | None:
-    with suppress(OSError):
-        status = path.stat()
-        return status.st_dev, status.st_ino
-    return None

@@ -1,7 +1,7 @@
 """Writes labelled copies of files."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -16,7 +16,7 @@ from tfpointseg.inference.labelling import Prediction, label_scenes
 from tfpointseg.inference.options import InputOptions, OutputOptions
 from tfpointseg.inference.outputs import Copy, Plan
 from tfpointseg.inference.scan import CHUNK_POINTS, Scan
-from tfpointseg.inference.scene import group_scans
+from tfpointseg.inference.scene import Scene, group_scans
 from tfpointseg.inference.window_labeller import WindowLabeller
 from tfpointseg.io import Labels, ReadOptions
 from tfpointseg.receipts import EditedError
@@ -77,11 +77,23 @@ def predict_files(
             copies[scan] = copy
     failures.report(plan.refused)
     summary = PredictionSummary(skipped=plan.skipped, edited=list(map(str, plan.edited)), failures=failures)
-    with label_scenes(labeller, scenes_to_read(scenes, copies, failures), copies) as labelled:
-        for scan, predictions in labelled:
-            with failures.of(scan.path):
-                summary.add(write_copy(copies[scan], predictions, options, overwrite))
+    write_copies(labeller, scenes_to_read(scenes, copies, failures), copies, options, overwrite, summary)
     return summary
+
+
+def write_copies(
+    labeller: WindowLabeller,
+    scenes: Sequence[Scene],
+    copies: Mapping[Scan, Copy],
+    options: OutputOptions,
+    overwrite: bool,
+    summary: PredictionSummary,
+    show_progress: bool = True,
+) -> None:
+    with label_scenes(labeller, scenes, copies, show_progress) as labelled:
+        for scan, predictions in labelled:
+            with summary.failures.of(scan.path):
+                summary.add(write_copy(copies[scan], predictions, options, overwrite))
 
 
 def check_codes(scan: Scan) -> None:

@@ -39,6 +39,9 @@ class Scene:
         reaching = self._reaching(*self.grid.span(self._boxes[own], margin=False))
         return [self.scans[number] for number in reaching if number != own]
 
+    def box(self, scan: Scan) -> np.ndarray:
+        return self._boxes[self._numbers[scan]]
+
     def last_to_reach(self, tile: Tile) -> int:
         """The place in the sweep of the last scan that can add points to a tile."""
         return int(self._reaching(tile[:2], tile[:2]).max(initial=0))

@@ -17,6 +17,7 @@ from tfpointseg.inference.options import InputOptions, OutputOptions
 from tfpointseg.inference.prediction import EDITED, predict_files
 from tfpointseg.inference.window_labeller import LocalLabeller
 from tfpointseg.io import ReadOptions
+from tfpointseg.paths import as_path
 
 if TYPE_CHECKING:
     from tfpointseg.models import SegmentationModel
@@ -121,7 +122,7 @@ class Segmenter:
         summary = predict_files(
             self._labeller,
             _listed(paths),
-            Path(output),
+            as_path(output),
             reading=reading,
             inputs=self._input_options(without),
             options=OutputOptions(confidence, tuple(sorted(keep))),
@@ -131,7 +132,7 @@ class Segmenter:
             logger.warning("%s %s", path, EDITED)
         if summary.failures:
             raise UserError("\n  ".join(["These files failed:", *map(str, summary.failures)]))
-        return sorted([*summary.written, *summary.skipped, *map(Path, summary.edited)])
+        return sorted([*summary.written, *summary.skipped, *map(as_path, summary.edited)])
 
     def evaluate(
         self, labelled: Dataset | Paths, *, reading: ReadOptions | None = None, without: Collection[str] = ()
@@ -157,4 +158,6 @@ class Segmenter:
 
 
 def _listed(paths: Paths) -> list[Path]:
-    return [Path(paths)] if isinstance(paths, str | os.PathLike) else [Path(path) for path in paths]
+    return list(
+        map(as_path, paths if isinstance(paths, Iterable) and not isinstance(paths, str) else [paths])
+    )

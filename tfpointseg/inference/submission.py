@@ -12,12 +12,13 @@ from tfpointseg.inference.prediction import PredictionSummary, final_labels
 from tfpointseg.inference.scene import group_scans
 from tfpointseg.inference.window_labeller import WindowLabeller
 from tfpointseg.io import PointFile
+from tfpointseg.paths import as_path
 
 
 def submit_files(
     labeller: WindowLabeller, files: Sequence[PointFile], output: Path, inputs: InputOptions
 ) -> PredictionSummary:
-    spec, summary = labeller.spec, PredictionSummary()
+    spec, summary, output = labeller.spec, PredictionSummary(), as_path(output)
     submission, failures = check_submission(spec), summary.failures
     scans, targets = sound_scans(as_scans(files, spec, inputs), failures), {}
     for scan in scans:

@@ -44,8 +44,8 @@ class BinaryRows:
     def _records(self, stream: BinaryIO, size: int) -> Iterator[np.ndarray]:
         for first in range(0, self.count, size):
             wanted = min(size, self.count - first)
-            records = np.fromfile(stream, self.record, wanted)
-            if len(records) < wanted:
+            records = np.empty(wanted, self.record)
+            if stream.readinto(records.view(np.uint8)) < records.nbytes:  # type: ignore[attr-defined]
                 raise damaged(self.path, "it is cut short")
             yield records
 

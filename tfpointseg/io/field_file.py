@@ -1,6 +1,5 @@
 """The part of reading and writing that is the same in every format with named fields."""
 
-import shutil
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -15,6 +14,7 @@ from tfpointseg.io.batches import Columns, LabelQueue, finite_bounds, row_count
 from tfpointseg.io.fields import COLOURS, Fields, role_of, unused_name
 from tfpointseg.io.point_file import CHUNK_SIZE, Chunk, FileInfo, Labels, PointFile
 from tfpointseg.io.units import Frame, in_degrees, looks_like_degrees
+from tfpointseg.paths import copy_file, identity
 
 # The code of a row whose class is blank or NaN.
 MISSING_CODE = -1
@@ -175,7 +175,7 @@ class FieldFile(PointFile):
     def write_labelled(
         self, output: Path, labels: Iterator[Labels], size: int = CHUNK_SIZE, confidence: bool = False
     ) -> None:
-        if output.exists() and output.samefile(self.path):
+        if identity(output) == (identity(self.path) or self.path):
             raise FileError(
                 self.path, "would be overwritten by its labelled copy. Choose another output folder."
             )
@@ -185,7 +185,7 @@ class FieldFile(PointFile):
             queue.finish()
             for companion in self.members[1:]:
                 with atomic_path(output.with_suffix(companion.suffix)) as copy:
-                    shutil.copyfile(companion, copy)
+                    copy_file(companion, copy)
 
     def _codes(self, values: np.ndarray) -> np.ndarray:
         if values.dtype.kind != "f":

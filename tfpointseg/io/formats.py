@@ -7,6 +7,7 @@ from pathlib import Path
 from tfpointseg.errors import FileError
 from tfpointseg.io.options import ReadOptions
 from tfpointseg.io.point_file import PointFile
+from tfpointseg.paths import as_path
 
 # Readers are imported on first use, since their libraries add to start-up time.
 _READERS = {
@@ -31,7 +32,7 @@ _NOT_TEXT = {
 
 def open_file(path: Path | str, options: ReadOptions | None = None) -> PointFile:
     """Picks a reader by extension, in any letter case. A file with an unknown one is taken for text."""
-    module, reader = _READER_OF_SUFFIX.get(Path(path).suffix.lower(), ("text", "TextFile"))
+    module, reader = _READER_OF_SUFFIX.get(as_path(path).suffix.lower(), ("text", "TextFile"))
     return getattr(import_module(f"tfpointseg.io.{module}"), reader)(path, options)
 
 

@@ -1,7 +1,6 @@
 """HDF5: a table of points, a dataset for each field, or PointNet's stack of blocks."""
 
 import math
-import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -19,6 +18,7 @@ from tfpointseg.io.field_file import Edit, FieldFile
 from tfpointseg.io.fields import AXES, COLOURS, Fields, plain, role_of
 from tfpointseg.io.point_file import CHUNK_SIZE, Chunk
 from tfpointseg.io.text_columns import name_columns
+from tfpointseg.paths import copy_file, in_bucket
 
 _TABLES = ("xyz", "points", "coords", "coord", "coordinates", "pos", "positions", "vertices", "data")
 _TRIPLES = dict.fromkeys(("rgb", "color", "colors", "colour", "colours"), COLOURS)
@@ -57,7 +57,10 @@ class Hdf5File(FieldFile):
     @contextmanager
     def _opened(self) -> Iterator[h5py.File]:
         try:
-            with opened(self.path), h5py.File(self.path, "r", locking=False) as file:
+            with (
+                opened(self.path) as stream,
+                h5py.File(stream if in_bucket(self.path) else self.path, "r", locking=False) as file,
+            ):
                 yield file
         except (OSError, RuntimeError, KeyError) as error:
             raise damaged(self.path, f"HDF5 cannot read it ({error})") from error
@@ -153,7 +156,7 @@ class Hdf5File(FieldFile):
     def write_copy(self, output: Path, edit: Edit, labels: LabelQueue) -> None:
         layout = self._layout
         sources = dict(layout.sources)
-        shutil.copyfile(self.path, output)
+        copy_file(self.path, output)
         with h5py.File(output, "r+", locking=False) as file:
             for name, dtype in edit.added.items():
                 sources[name] = _Source(

@@ -42,8 +42,12 @@ class LasFile(FieldFile):
     @property
     def members(self) -> list[Path]:
         """The file, and then its waveforms if they lie beside it."""
+        return [self.path, *self._waveforms]
+
+    @cached_property
+    def _waveforms(self) -> list[Path]:
         beside = (self.path.with_suffix(suffix) for suffix in _WAVEFORM_SUFFIXES)
-        return [self.path, *islice(filter(Path.is_file, beside), 1)]
+        return list(islice((path for path in beside if path.is_file()), 1))
 
     @property
     def dtypes(self) -> dict[str, np.dtype]:

@@ -89,7 +89,8 @@ def decoding(path: Path) -> Iterator[None]:
 
 def read_header(path: Path) -> LasHeader:
     with opened(path) as stream, decoding(path):
-        file_size = path.stat().st_size
+        file_size = stream.seek(0, io.SEEK_END)
+        stream.seek(0)
         head = stream.read(_SHORTEST_HEADER)
         if not b"LASF".startswith(head[:4]):
             raise damaged(path, "it does not start as a LAS or LAZ file does")

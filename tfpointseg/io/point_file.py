@@ -12,6 +12,7 @@ import numpy as np
 from tfpointseg.errors import FileError
 from tfpointseg.io.footprint import Footprint, measure_footprint
 from tfpointseg.io.options import ReadOptions
+from tfpointseg.paths import as_path
 
 if TYPE_CHECKING:
     import pyproj
@@ -84,7 +85,7 @@ class PointFile(ABC):
     """A point cloud on disk. Making one opens nothing, and it can be pickled."""
 
     def __init__(self, path: Path | str, options: ReadOptions | None = None) -> None:
-        self.path = Path(path)
+        self.path = as_path(path)
         self.options = options or ReadOptions()
 
     def __repr__(self) -> str:
@@ -109,7 +110,7 @@ class PointFile(ABC):
         try:
             bounds = self.info.bounds
             return None if bounds is None else measure_footprint((it.xyz for it in self.chunks()), bounds)
-        except FileError:
+        except (FileError, OSError):
             return None
 
     @abstractmethod

@@ -28,14 +28,22 @@ def _raw() -> ModuleType:
     built = library.load()
     if tf.config.get_visible_devices("GPU"):
         if built.gpu_architectures:
-            for gpu in tf.config.list_logical_devices("GPU"):
-                self_check.require_agreement(built.raw_ops, gpu.name, self_check.QUICK_POINTS)
+            for gpu in own_devices("GPU"):
+                self_check.require_agreement(built.raw_ops, gpu, self_check.QUICK_POINTS)
         else:
             logging.getLogger(__name__).warning(
                 "The compiled ops have no CUDA kernels, so every layer copies data to the CPU and back; %s.",
                 library.ADD_CUDA,
             )
     return built.raw_ops
+
+
+def own_devices(kind: str) -> list[str]:
+    """This task's devices. In a cluster, TensorFlow lists those of the other workers too."""
+    with tf.init_scope(), tf.device(None), tf.device("CPU:0"):
+        task = tf.identity(0).device.rpartition("/")[0]
+    names = [device.name for device in tf.config.list_logical_devices(kind)]
+    return [name for name in names if name.rpartition("/")[0] in ("", task)]
 
 
 def grid_sample(points: Tensor, row_splits: Tensor, cell_size: Tensor, seed: Tensor) -> tuple[Tensor, ...]:

@@ -5,7 +5,6 @@ import difflib
 from collections.abc import Collection, Sequence
 from typing import NoReturn
 
-from apache_beam.io.filesystems import FileSystems
 from apache_beam.options.pipeline_options import PipelineOptions, StandardOptions
 from apache_beam.runners import create_runner
 
@@ -34,12 +33,14 @@ def check(arguments: Sequence[str], own_options: Collection[str] = ()) -> None:
             hint = f"Did you mean {close[0]}?" if close else "See --help."
             raise UserError(f"{name} is an option neither of this command nor of Beam. {hint}")
 
+    if any(word.startswith("--s3_") for word in arguments):
+        refuse("--s3_* would have no effect. Set AWS_ENDPOINT_URL and the other AWS variables instead.")
     _runner_class(arguments)  # Importing a runner declares its options.
     PipelineOptions([]).get_all_options(add_extra_args_fn=parse)
 
 
 def prepare(arguments: Sequence[str], local_workers: int = 0) -> list[str]:
-    """Checks the options, adds defaults, and hands them to `FileSystems`, which takes credentials from them.
+    """Checks the options and adds defaults.
 
     Args:
         arguments: Beam options as on a command line.
@@ -54,9 +55,7 @@ def prepare(arguments: Sequence[str], local_workers: int = 0) -> list[str]:
     # Dask would hand 128 files at a time to one worker.
     if runner == "DaskRunner" and not any(word.startswith("--dask_npartitions") for word in arguments):
         defaults.append("--dask_partition_size=1")
-    complete = [*defaults, *arguments, f"--runner={_runner_name(arguments)}"]
-    FileSystems.set_options(PipelineOptions(complete))
-    return complete
+    return [*defaults, *arguments, f"--runner={_runner_name(arguments)}"]
 
 
 def is_local(arguments: Sequence[str]) -> bool:

@@ -5,19 +5,19 @@ import math
 import os
 from collections.abc import Sequence
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import apache_beam as beam
 import numpy as np
 
-from tfpointseg.datasets import Dataset
+from tfpointseg.datasets import Dataset, load_dataset
 from tfpointseg.errors import UserError
+from tfpointseg.paths import absolute, as_path
 from tfpointseg.pipelines import beam_options
 from tfpointseg.pipelines.job import Job, start_job
-from tfpointseg.pipelines.locating import locate_dataset
-from tfpointseg.pipelines.mirror import Mirror, mirrored
 from tfpointseg.pipelines.records_folder import RecordsFolder
-from tfpointseg.pipelines.shards import Shard, write_shard
+from tfpointseg.pipelines.shards import Shard, shard_task, write_shard
 from tfpointseg.pipelines.sources import Source, plan_sources
 from tfpointseg.pipelines.spilling import Tiling, spill
 from tfpointseg.records.manifest import Manifest, Split
@@ -40,21 +40,18 @@ def build_records(
     """Writes the records of a dataset's `train` and `val` splits.
 
     Args:
-        dataset: A loaded dataset, a benchmark's name or a dataset file. Files and folders may be any address
-            that Beam's `FileSystems` reaches.
+        dataset: A loaded dataset, a benchmark's name or a dataset file. Files and folders may be addresses.
         output: A new or empty folder, or one with earlier records to replace. By default `records/NAME`.
         beam_arguments: Beam options, as on a command line.
         input_folder: Where the data lies, if `dataset` is not loaded yet.
     """
     arguments = beam_options.prepare(beam_arguments)
-    with mirrored() as mirror:
-        if not isinstance(dataset, Dataset):
-            dataset = locate_dataset(mirror, os.fspath(dataset), input_folder)
-        folder = RecordsFolder(os.fspath(output or default_output(dataset.schema.name)))
-        folder.clear_work()
-        with start_job(folder.jobs, arguments) as job:
-            manifest, drafts = _build(job, mirror, dataset)
-            folder.publish(manifest, drafts)
+    if not isinstance(dataset, Dataset):
+        dataset = load_dataset(str(as_path(dataset)), input_folder)
+    folder = RecordsFolder(absolute(output or default_output(dataset.schema.name)))
+    with start_job(folder.jobs, arguments) as job:
+        manifest, drafts = _build(job, dataset)
+        folder.publish(manifest, drafts)
     _name_absent_classes(manifest)
     return manifest
 
@@ -63,14 +60,14 @@ def default_output(dataset_name: str) -> str:
     return f"records/{dataset_name}"
 
 
-def _build(job: Job, mirror: Mirror, dataset: Dataset) -> tuple[Manifest, dict[str, str]]:
-    spec, sources = plan_sources(job, mirror, dataset)
+def _build(job: Job, dataset: Dataset) -> tuple[Manifest, dict[str, Path]]:
+    spec, sources = plan_sources(job, dataset)
     tiling = Tiling(spec, dataset.areas, _number_shards(sources))
     written = _write_shards(job, tiling, sources)
 
-    reports = job.results("sources", len(sources))
+    reports = job.results(source.task for source in sources)
     # A file that both splits read is counted once.
-    lost = {source.packed.address: it["non_finite"] for source, it in zip(sources, reports, strict=True)}
+    lost = {source.file.path: it["non_finite"] for source, it in zip(sources, reports, strict=True)}
     for address in filter(lost.get, lost):
         logger.warning("%s: left out %d points without a position.", address, lost[address])
     if shared := sum(shard.shared for shard in written if shard):
@@ -95,8 +92,8 @@ def _build(job: Job, mirror: Mirror, dataset: Dataset) -> tuple[Manifest, dict[s
     spacings = [report["spacing"] for report in reports if report["spacing"]]
     spec = spec.model_copy(update={"spacing": (min(spacings), max(spacings)) if spacings else None})
     sizes = {name: shard.size for name, shard in named.items()}
-    manifest = Manifest(spec=spec, splits=splits, dataset=dataset.to_dict(mirror.restore), shard_sizes=sizes)
-    return manifest, {name: shard.draft for name, shard in named.items()}
+    manifest = Manifest(spec=spec, splits=splits, dataset=dataset.to_dict(), shard_sizes=sizes)
+    return manifest, {name: as_path(shard.draft) for name, shard in named.items()}
 
 
 def _number_shards(sources: list[Source]) -> dict[str, range]:
@@ -112,7 +109,8 @@ def _write_shards(job: Job, tiling: Tiling, sources: list[Source]) -> list[Shard
     count = sum(map(len, tiling.shards.values()))
     points = sum(source.points for source in sources)
     # Writing takes about as long as reading.
-    with job.pipeline("Building", total=2 * points) as pipeline:
+    writing = dict.fromkeys(map(shard_task, range(count)), points // count)
+    with job.pipeline("Building", {source.task: source.points for source in sources} | writing) as pipeline:
         pieces = (
             pipeline
             # Runners deal elements out in turn, so this order evens out the workers' loads.
@@ -126,9 +124,9 @@ def _write_shards(job: Job, tiling: Tiling, sources: list[Source]) -> list[Shard
             (pieces, empty)
             | beam.Flatten()
             | beam.GroupByKey()
-            | "Write" >> job.step(partial(write_shard, job, tiling, points // count))
+            | "Write" >> job.step(partial(write_shard, job, tiling))
         )
-    return [fields and Shard(*fields) for fields in job.results("shards", count)]
+    return [fields and Shard(*fields) for fields in job.results(writing)]
 
 
 def _name_absent_classes(manifest: Manifest) -> None:

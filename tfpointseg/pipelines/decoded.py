@@ -1,12 +1,14 @@
 """Keeps the chunks of a file whose spacing is measured, since decoding it again would take far longer."""
 
+import io
 from collections.abc import Iterator
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from tfpointseg.io import Chunk
-from tfpointseg.pipelines import storage
+from tfpointseg.paths import as_path, creating
 
 CHUNK_SIZE = 500_000
 
@@ -18,16 +20,15 @@ class DecodedChunk(NamedTuple):
     fields: list[str]
 
 
-def save_chunk(chunk: Chunk, folder: str) -> DecodedChunk:
+def save_chunk(chunk: Chunk, path: Path) -> DecodedChunk:
     arrays = {name: array for name, array in vars(chunk).items() if array is not None}
-    address = storage.unique_name(folder)
-    with storage.open_to_write(address) as file:
+    with creating(path) as file:
         for array in arrays.values():
             np.lib.format.write_array(file, array, allow_pickle=False)
-    return DecodedChunk(address, list(arrays))
+    return DecodedChunk(str(path), list(arrays))
 
 
 def load_chunks(saved: list[DecodedChunk]) -> Iterator[Chunk]:
     for address, fields in saved:
-        with storage.open_to_read(address) as file:
+        with io.BytesIO(as_path(address).read_bytes()) as file:
             yield Chunk(**{name: np.lib.format.read_array(file, allow_pickle=False) for name in fields})

@@ -9,26 +9,24 @@ import numpy as np
 
 from tfpointseg.datasets.scenes import clashing_files
 from tfpointseg.datasets.schema import SceneMode
-from tfpointseg.errors import FileError
+from tfpointseg.errors import FileError, blaming
 from tfpointseg.io import FileInfo, PointFile
 from tfpointseg.io.footprint import Footprint
 from tfpointseg.io.units import report_frames
 from tfpointseg.pipelines.job import Job
-from tfpointseg.pipelines.mirror import Mirror, PackedFile
-from tfpointseg.pipelines.tasks import run_tasks
 
-Examine = Callable[[int, PointFile], Any]
+Examine = Callable[[str, int, PointFile], Any]
 
 
 def read_headers(
-    job: Job, mirror: Mirror, files: Sequence[PointFile], examine: Examine
+    job: Job, files: Sequence[PointFile], examine: Examine
 ) -> tuple[dict[PointFile, Any], list[FileError]]:
-    """Fills in each file's `info`, and runs `examine(its number, file)` on a worker.
+    """Fills in each file's `info`, and runs `examine(task, its number, file)` on a worker.
 
     Returns:
         The JSON result of `examine` for each sound file, and the errors of the others.
     """
-    results = run_tasks(job, "Checking files", partial(_read_header, examine), list(map(mirror.pack, files)))
+    results = job.map("Checking files", partial(_read_header, examine), list(enumerate(files)))
     findings, failures = {}, []
     for file, result in zip(files, results, strict=True):
         if isinstance(result, FileError):
@@ -40,22 +38,23 @@ def read_headers(
     return findings, failures
 
 
-def measure_footprints(job: Job, mirror: Mirror, files: Sequence[PointFile], mode: SceneMode) -> None:
+def measure_footprints(job: Job, files: Sequence[PointFile], mode: SceneMode) -> None:
     """Fills in each `footprint` that `group_into_scenes` would otherwise read for itself."""
     if clashing := clashing_files(files, mode):
-        results = run_tasks(job, "Placing overlapping files", _footprint, list(map(mirror.pack, clashing)))
+        results = job.map("Placing overlapping files", _footprint, clashing)
         for file, arrays in zip(clashing, results, strict=True):
             file.footprint = Footprint(*map(np.array, arrays)) if isinstance(arrays, list) else None
 
 
-def _footprint(mirror: Mirror, _: int, packed: PackedFile) -> list[Any] | None:
-    footprint = mirror.unpack(packed).footprint
+def _footprint(_: str, file: PointFile) -> list[Any] | None:
+    footprint = file.footprint
     return None if footprint is None else [array.tolist() for array in footprint]
 
 
-def _read_header(examine: Examine, mirror: Mirror, number: int, packed: PackedFile) -> dict[str, Any]:
-    file = mirror.unpack(packed)
-    return {"info": _encode(file.info), "finding": examine(number, file)}
+def _read_header(examine: Examine, task: str, numbered: tuple[int, PointFile]) -> dict[str, Any]:
+    number, file = numbered
+    with blaming(file.path):
+        return {"info": _encode(file.info), "finding": examine(task, number, file)}
 
 
 def _encode(info: FileInfo) -> dict[str, Any]:

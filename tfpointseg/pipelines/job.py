@@ -1,114 +1,154 @@
 """Runs Beam pipelines so that results, progress and mendable failures reach the user on any runner.
 
-Runners differ in whether they return metrics, tagged outputs or a worker's exception. So workers tell the
-launcher everything through small files in a folder that all of them reach.
+Runners differ in whether they return metrics, outputs or a worker's exception, and Dask's has no metrics at
+all. So each task leaves its result as a small file, in a folder that the workers and the launcher reach.
 """
 
 import json
 import logging
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator
+import uuid
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
 from typing import Any
 from unittest import mock
 
 import apache_beam as beam
-from apache_beam.io.filesystems import FileSystems
 from apache_beam.options.pipeline_options import PipelineOptions
 
+from tfpointseg.atomic import write_whole
 from tfpointseg.errors import FileError, UserError
-from tfpointseg.pipelines import storage
+from tfpointseg.paths import remove_folder
 from tfpointseg.pipelines.beam_options import is_local
 from tfpointseg.progress import progress_bar
 
 _PARALLEL_READS = 16
 
 
+@dataclass
+class _Launch:
+    """What a launcher shares with the workers that are threads of its own process."""
+
+    stopped: bool = False
+    fractions: dict[str, float] = field(default_factory=dict)
+
+
+_launches: dict[Path, _Launch] = {}
+
+
 @dataclass(frozen=True)
 class Job:
-    """One command's run. Workers go on only while its `running` file exists.
+    """One command's run. Its tasks are known by their names.
 
     Attributes:
         folder: Holds whatever is written along the way.
         beam_arguments: From `beam_options.prepare`.
     """
 
-    folder: str
+    folder: Path
     beam_arguments: list[str]
-
-    def path(self, *names: str) -> str:
-        return FileSystems.join(self.folder, *names)
 
     @property
     def running(self) -> bool:
-        return FileSystems.exists(self.path("running"))
+        """False tells the local runner's threads to give up. A cluster stops its own workers."""
+        return not self._launch.stopped
+
+    def new_file(self) -> Path:
+        """Runners may repeat a task, even while it still runs, so no two attempts may share a file."""
+        return self.folder / uuid.uuid4().hex
 
     def step(self, function: Callable[[Any], Iterable[Any] | None]) -> beam.PTransform:
         """A `FlatMap` in which a `UserError` stops the job, and is raised again by `pipeline`."""
         return beam.ParDo(_Step(self, function))
 
-    def report(self, topic: str, number: int, result: object) -> None:
+    def advance(self, task: str, fraction: float) -> None:
+        self._launch.fractions[task] = fraction
+
+    def report(self, task: str, result: object) -> None:
         """Leaves a task's JSON result for the launcher. A repeated task replaces its own."""
-        storage.write_whole(
-            self.path(topic, f"{number}.json"), json.dumps(result).encode(), self.path("drafts")
-        )
+        write_whole(self._results / task, json.dumps(result).encode())
 
-    def results(self, topic: str, count: int) -> list[Any]:
-        """What tasks 0 to `count - 1` reported."""
-        if len(storage.names_below(self.path(topic))) < count:
-            raise FileError(
-                self.folder, "lacks results. Check that every worker reaches this folder under this name."
-            )
-        with ThreadPoolExecutor(_PARALLEL_READS) as pool:
-            texts = pool.map(storage.read, (self.path(topic, f"{number}.json") for number in range(count)))
-            return list(map(json.loads, texts))
+    def results(self, tasks: Iterable[str]) -> list[Any]:
+        try:
+            with ThreadPoolExecutor(_PARALLEL_READS) as pool:
+                return list(pool.map(lambda task: json.loads((self._results / task).read_bytes()), tasks))
+        except FileNotFoundError as error:
+            raise self._lost() from error
 
-    def advance(self, task: str, amount: float) -> None:
-        """Tells the launcher's progress bar how much of `task` is done by now."""
-        storage.write(self.path("progress", f"{task}+{amount:f}"), b"")
+    def map(self, title: str, work: Callable[[str, Any], Any], items: Sequence[Any]) -> list[Any]:
+        """For each item, the JSON result of `work(its task's name, it)` on a worker, or its `FileError`."""
+        topic = uuid.uuid4().hex
+        tasks = {f"{topic}-{number}": item for number, item in enumerate(items)}
+        with self.pipeline(title, dict.fromkeys(tasks, 1)) as pipeline:
+            _ = pipeline | beam.Create(list(tasks.items())) | title >> self.step(partial(self._run, work))
+        return [FileError(*it["failure"]) if "failure" in it else it["result"] for it in self.results(tasks)]
 
     @contextmanager
-    def pipeline(self, title: str, total: int) -> Iterator[beam.Pipeline]:
-        """Runs the pipeline that the block builds, under a bar that `advance` fills up to `total`."""
-        options = PipelineOptions(self.beam_arguments)
+    def pipeline(self, title: str, tasks: Mapping[str, int]) -> Iterator[beam.Pipeline]:
+        """Runs the pipeline that the block builds, under a bar in which each task has the given weight."""
         with (
             # Other runners log links and states that are worth seeing.
             silenced("apache_beam", is_local(self.beam_arguments)),
             # Under IPython this hook starts Interactive Beam, which needs pandas and scripts from the web.
             mock.patch("apache_beam.pipeline.alter_label_if_ipython", create=True),
         ):
-            pipeline = beam.Pipeline(options=options)
+            pipeline = beam.Pipeline(options=PipelineOptions(self.beam_arguments))
             yield pipeline
-            with self._watched(title, total):
-                result = pipeline.run()
-                try:
-                    result.wait_until_finish()
-                finally:
-                    if client := getattr(result, "client", None):  # Dask's runner leaves it open.
-                        client.close()
-        if not self.running:
-            if FileSystems.exists(self.path("failure")):
-                raise UserError(json.loads(storage.read(self.path("failure"))))
-            raise FileError(self.folder, "was removed, perhaps by another run with the same --output.")
-        storage.delete_folder(self.path("progress"))
+            try:
+                with self._watched(title, tasks):
+                    _run_to_end(pipeline)
+            except Exception:
+                self._raise_failure()
+                raise
+        self._raise_failure()
+
+    @property
+    def _launch(self) -> _Launch:
+        return _launches.get(self.folder) or _Launch()
+
+    @property
+    def _results(self) -> Path:
+        return self.folder / "results"
+
+    def _run(self, work: Callable[[str, Any], Any], named: tuple[str, Any]) -> None:
+        task, item = named
+        if not (self._results / task).exists():  # Dask repeats all that a lost worker had finished.
+            try:
+                report = {"result": work(task, item)}
+            except FileError as error:
+                report = {"failure": [str(error.path), error.problem]}
+            self.report(task, report)
+
+    def _raise_failure(self) -> None:
+        if (failure := self.folder / "failure").exists():
+            raise UserError(json.loads(failure.read_bytes())) from None
+
+    def _lost(self) -> FileError:
+        return FileError(
+            self.folder,
+            "lacks files of this run. Check that every worker reaches this folder under this name, "
+            "and that no other run has the same --output.",
+        )
 
     @contextmanager
-    def _watched(self, title: str, total: int) -> Iterator[None]:
+    def _watched(self, title: str, tasks: Mapping[str, int]) -> Iterator[None]:
         finished = threading.Event()
 
         def watch(update: Callable[..., None]) -> None:
             pause = 0.25
             while not finished.wait(pause):
-                start = time.monotonic()
-                marks = (name.split("+") for name in storage.names_below(self.path("progress")))
-                latest = dict(sorted((task, float(amount)) for task, amount in marks))
-                update(completed=sum(latest.values()))
-                pause = 0.25 + 20 * (time.monotonic() - start)  # Long listings are repeated less often.
+                start, fractions = time.monotonic(), dict(self._launch.fractions)
+                with suppress(FileNotFoundError):
+                    fractions |= {path.name: 1 for path in self._results.iterdir()}
+                update(completed=sum(weight * fractions.get(task, 0) for task, weight in tasks.items()))
+                pause = 0.25 + 50 * (time.monotonic() - start)  # Long listings are repeated less often.
 
-        with progress_bar(title, total) as update, ThreadPoolExecutor(1) as watcher:
+        with progress_bar(title, sum(tasks.values())) as update, ThreadPoolExecutor(1) as watcher:
             watcher.submit(watch, update)
             try:
                 yield
@@ -117,16 +157,19 @@ class Job:
 
 
 @contextmanager
-def start_job(parent: str, beam_arguments: list[str]) -> Iterator[Job]:
-    """A job with a new folder below `parent`, which is removed afterwards."""
-    job = Job(storage.unique_name(parent), beam_arguments)
-    storage.write(job.path("running"), b"")
+def start_job(parent: Path, beam_arguments: list[str]) -> Iterator[Job]:
+    """A job with a new folder below `parent`. What killed runs left there goes first, and its own last."""
+    remove_folder(parent)
+    job = Job(parent / uuid.uuid4().hex, beam_arguments)
+    write_whole(job.folder / "started", b"")  # An output that cannot be written fails before any work.
+    _launches[job.folder] = launch = _Launch()
     try:
         yield job
     finally:
-        storage.delete(job.path("running"))
-        storage.delete_folder(job.folder)
-        storage.delete_empty_folder(parent)
+        launch.stopped = True
+        remove_folder(job.folder)
+        with suppress(OSError):
+            parent.rmdir()
 
 
 @contextmanager
@@ -141,24 +184,30 @@ def silenced(logger_name: str, active: bool = True) -> Iterator[None]:
         logger.setLevel(level)
 
 
+def _run_to_end(pipeline: beam.Pipeline) -> None:
+    result = pipeline.run()
+    try:
+        result.wait_until_finish()
+    finally:
+        if client := getattr(result, "client", None):  # Dask's runner leaves it open.
+            client.close()
+
+
 class _Step(beam.DoFn):
     def __init__(self, job: Job, function: Callable[[Any], Iterable[Any] | None]) -> None:
         self.job = job
         self.function = function
 
-    def setup(self) -> None:
-        # Not every runner tells its workers' file systems the options.
-        if storage.is_remote(self.job.folder):
-            FileSystems.set_options(PipelineOptions(self.job.beam_arguments))
-
     def process(self, element: Any) -> Iterable[Any]:
+        job = self.job
         try:
-            return list(self.function(element) or ()) if self.job.running else []
-        except UserError as error:
-            message = json.dumps(str(error)).encode()  # JSON escapes a file name that is not UTF-8.
-            storage.write_whole(self.job.path("failure"), message, self.job.path("drafts"))
-            storage.delete(self.job.path("running"))
-        except OSError:
-            if self.job.running:  # Otherwise the job's files have been cleared away under this task.
+            return list(self.function(element) or ()) if job.running else []
+        except (UserError, OSError) as error:
+            if job.running:  # Otherwise the job's files may have been cleared away under this task.
+                lost = isinstance(error, FileNotFoundError) and str(job.folder) in str(error.filename)
+                # JSON escapes a file name that is not UTF-8.
+                write_whole(job.folder / "failure", json.dumps(str(job._lost() if lost else error)).encode())
+                job._launch.stopped = True
+            if job.running:  # On a cluster, which tries again as it sees fit.
                 raise
-        return []
+            return []

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tfpointseg.pipelines import storage
+from tfpointseg.paths import creating, in_bucket
 from tfpointseg.pipelines.job import Job
-from tfpointseg.pipelines.spilling import Piece, Tiling, read_piece, scramble
-from tfpointseg.pipelines.tfrecord import write_record
+from tfpointseg.pipelines.spilling import Piece, Tiling, fetch_pieces, read_piece, scramble
 from tfpointseg.records.encoding import TileRecord, serialize
+from tfpointseg.records.framing import write_record
 from tfpointseg.tiling import Tile, thin_pieces
 from tfpointseg.tiling.columns import column_centres, lowest_in_columns
 
@@ -36,17 +36,21 @@ class Shard(NamedTuple):
     class_counts: list[int]
 
 
-def write_shard(job: Job, tiling: Tiling, progress: int, task: tuple[int, Iterable[list[Piece]]]) -> None:
+def shard_task(number: int) -> str:
+    return f"shard-{number}"
+
+
+def write_shard(job: Job, tiling: Tiling, task: tuple[int, Iterable[list[Piece]]]) -> None:
     """Writes one shard and reports it, or None if it has no labelled point."""
     number, groups = task
     tiles = defaultdict(list)
-    for pieces in groups:
-        for piece in pieces:
-            tiles[piece.scene, piece.tile].append(piece)
+    pieces = [piece for group in groups for piece in group]
+    for piece in fetch_pieces(pieces, tiling.dtype) if in_bucket(job.folder) else pieces:
+        tiles[piece.scene, piece.tile].append(piece)
 
-    draft, shard, counts = storage.unique_name(job.folder), None, []
+    draft, shard, counts = job.new_file(), None, []
     size = 0
-    with storage.open_to_write(draft) as file:
+    with creating(draft) as file:
         # A fixed order makes builds repeatable, and a scrambled one mixes the training batches.
         for scene, tile in sorted(tiles, key=lambda place: (scramble(*place), place)):
             if not job.running:
@@ -58,9 +62,8 @@ def write_shard(job: Job, tiling: Tiling, progress: int, task: tuple[int, Iterab
                 counts.append([record.core_points, record.core_voxels, shared, *record.class_counts])
     if counts:
         points, voxels, shared, *class_counts = np.sum(counts, axis=0).tolist()
-        shard = Shard(draft, size, len(counts), points, voxels, shared, class_counts)
-    job.report("shards", number, shard)
-    job.advance(f"shard-{number}", progress)
+        shard = Shard(str(draft), size, len(counts), points, voxels, shared, class_counts)
+    job.report(shard_task(number), shard)
 
 
 def _record(tiling: Tiling, tile: Tile, pieces: list[Piece]) -> tuple[TileRecord | None, int]:

@@ -2,6 +2,7 @@
 
 import logging
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -13,10 +14,10 @@ from tfpointseg.errors import FileError, UserError
 from tfpointseg.io import PointFile
 from tfpointseg.io.constant_features import FEWEST_POINTS_TO_JUDGE, constant_features, unrecorded
 from tfpointseg.io.statistics import Statistics
+from tfpointseg.paths import listing_once
 from tfpointseg.pipelines.decoded import CHUNK_SIZE, DecodedChunk, save_chunk
-from tfpointseg.pipelines.headers import Examine, measure_footprints, read_headers
+from tfpointseg.pipelines.headers import measure_footprints, read_headers
 from tfpointseg.pipelines.job import Job
-from tfpointseg.pipelines.mirror import Mirror, PackedFile
 
 logger = logging.getLogger(__name__)
 
@@ -44,14 +45,19 @@ class Source(NamedTuple):
     points: int
     spacing: float | None
     decoded: list[DecodedChunk]
-    packed: PackedFile
+    file: PointFile
+
+    @property
+    def task(self) -> str:
+        return f"source-{self.number}"
 
 
-def plan_sources(job: Job, mirror: Mirror, dataset: Dataset) -> tuple[DataSpec, list[Source]]:
+def plan_sources(job: Job, dataset: Dataset) -> tuple[DataSpec, list[Source]]:
     """Raises one `UserError` that names every file at fault."""
     # Choosing files by `val_areas` would open them here, so that waits for their headers.
     whole = replace(dataset, areas=None)
-    splits = {split: whole.files(split) for split in ("train", "val") if split in dataset.splits}
+    with listing_once():
+        splits = {split: whole.files(split) for split in ("train", "val") if split in dataset.splits}
     if dataset.areas and "val" in splits:
         opened = {file.path: file for file in splits["train"]}
         splits["val"] = [opened.get(file.path, file) for file in splits["val"]]
@@ -61,19 +67,19 @@ def plan_sources(job: Job, mirror: Mirror, dataset: Dataset) -> tuple[DataSpec, 
     count, measure = (_FILES_GLIMPSED, _glimpse) if dataset.voxel_size else (_FILES_MEASURED, _measure)
     measured = range(0, training, math.ceil(training / count))
     examine = partial(_examine, dataset.schema, measured, partial(measure, job, dataset.schema))
-    findings, failures = read_headers(job, mirror, files, examine)
+    findings, failures = read_headers(job, files, examine)
     if len(failures) == 1:
         raise failures[0]
     if failures:
         raise UserError(f"{len(failures):,} files cannot be used:{_listed(list(map(str, failures)))}")
-    _check_constants(mirror, dataset.schema, findings, splits["train"])
+    _check_constants(dataset.schema, findings, splits["train"])
 
     spacings = [finding["spacing"] for finding in findings.values() if finding["spacing"]]
     voxel_size = dataset.voxel_size or choose_voxel_size(spacings, dataset.schema)
     check_voxel_size(voxel_size, [finding["limits"] for finding in findings.values() if finding["limits"]])
     if dataset.areas and "val" in splits:
         splits["val"] = dataset.areas.val_files(splits["val"])
-    measure_footprints(job, mirror, files, dataset.schema.scenes)
+    measure_footprints(job, files, dataset.schema.scenes)
 
     spec = DataSpec(**dict(dataset.schema), voxel_size=voxel_size)
     scenes = {split: _numbered(group_into_scenes(members, spec.scenes)) for split, members in splits.items()}
@@ -83,7 +89,7 @@ def plan_sources(job: Job, mirror: Mirror, dataset: Dataset) -> tuple[DataSpec, 
         for file, scene in scene_of.items():
             place = (split, scene, beside.get(file, ()))
             found = (file.info.points, findings[file]["spacing"], findings[file]["decoded"])
-            sources.append(Source(len(sources), *place, *found, mirror.pack(file)))
+            sources.append(Source(len(sources), *place, *found, file))
     return spec, sources
 
 
@@ -98,7 +104,12 @@ def _scenes_beside(
 
 
 def _examine(
-    schema: Schema, measured: range, measure: Examine, number: int, file: PointFile
+    schema: Schema,
+    measured: range,
+    measure: Callable[[str, PointFile], Any],
+    task: str,
+    number: int,
+    file: PointFile,
 ) -> dict[str, Any]:
     if not file.info.points:
         return _NOTHING_FOUND
@@ -109,10 +120,10 @@ def _examine(
             file.path, f"lacks {', '.join(missing)}. Take that out of `features`, or leave the file out."
         )
     finding = _NOTHING_FOUND | {"constant": constant_features(file, schema.features)}
-    return finding | measure(number, file) if number in measured else finding
+    return finding | measure(task, file) if number in measured else finding
 
 
-def _glimpse(_: Job, schema: Schema, __: int, file: PointFile) -> dict[str, Any]:
+def _glimpse(_: Job, schema: Schema, __: str, file: PointFile) -> dict[str, Any]:
     """Limits for the spacing from one chunk, which may be a part of the area or a thinning of all of it."""
     statistics = Statistics(units_known=True)
     statistics.add(withhold_noise(next(file.chunks((), _POINTS_GLIMPSED)), schema))
@@ -120,19 +131,17 @@ def _glimpse(_: Job, schema: Schema, __: int, file: PointFile) -> dict[str, Any]
     return {"limits": spacing and (spacing * math.sqrt(statistics.points / file.info.points), spacing)}
 
 
-def _measure(job: Job, schema: Schema, number: int, file: PointFile) -> dict[str, Any]:
+def _measure(job: Job, schema: Schema, task: str, file: PointFile) -> dict[str, Any]:
     statistics, decoded = Statistics(file.info.units_known), []
     for chunk in (withhold_noise(it, schema) for it in file.chunks(schema.features, CHUNK_SIZE)):
         statistics.add(chunk)
-        decoded.append(save_chunk(chunk, job.path("decoded")))
-        job.advance(str(number), statistics.points / file.info.points)
+        decoded.append(save_chunk(chunk, job.new_file()))
+        job.advance(task, statistics.points / file.info.points)
     statistics.check_metres(file)
     return {"spacing": statistics.spacing, "decoded": decoded}
 
 
-def _check_constants(
-    mirror: Mirror, schema: Schema, findings: dict[PointFile, Any], training: list[PointFile]
-) -> None:
+def _check_constants(schema: Schema, findings: dict[PointFile, Any], training: list[PointFile]) -> None:
     judged = [file for file in training if file.info.points >= FEWEST_POINTS_TO_JUDGE]
     dead = [name for name in schema.features if all(name in findings[file]["constant"] for file in judged)]
     if judged and (refused := unrecorded(dead)):
@@ -141,7 +150,7 @@ def _check_constants(
             f"{', '.join(refused)}. Take that out of `features`."
         )
     partly = [
-        f"{mirror.restore(file.path)}: {', '.join(finding['constant'])}"
+        f"{file.path}: {', '.join(finding['constant'])}"
         for file, finding in findings.items()
         if finding["constant"]
     ]

@@ -4,13 +4,14 @@ Points travel through spill files. Only their addresses go through Beam's shuffl
 keeps in memory.
 """
 
+import io
 import zlib
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,10 +21,9 @@ from tfpointseg.datasets.withholding import restrict_to_split, withhold_noise
 from tfpointseg.errors import FileError
 from tfpointseg.io import Chunk, PointFile
 from tfpointseg.io.statistics import Statistics
-from tfpointseg.pipelines import storage
+from tfpointseg.paths import as_path, creating, in_bucket, read_range
 from tfpointseg.pipelines.decoded import CHUNK_SIZE, load_chunks
 from tfpointseg.pipelines.job import Job
-from tfpointseg.pipelines.mirror import mirrored
 from tfpointseg.pipelines.sources import Source
 from tfpointseg.records.manifest import TILE_COLUMN, TILE_EXTENT, TILE_MARGIN, TILE_REACH
 from tfpointseg.tiling import Tile, TileGrid, point_dtype, thin, tile_chunk
@@ -32,6 +32,7 @@ from tfpointseg.tiling import Tile, TileGrid, point_dtype, thin, tile_chunk
 _TILING_THREADS = 2
 # A smaller piece is cheaper to spill as it is than to thin twice.
 _THIN_BEFORE_SPILL = 100_000
+_PARALLEL_READS = 8
 _TILE = (TILE_EXTENT, TILE_MARGIN, TILE_REACH, TILE_COLUMN)
 
 
@@ -42,6 +43,7 @@ class Piece(NamedTuple):
         unthinned: The number of points that the rows stand for.
         is_context: Whether they are the lowest points of the columns in reach, rather than the tile's own.
         held_out: Whether they are `val` points, which a training tile gets only in order to avoid them.
+        content: The rows, once they are fetched from a bucket.
     """
 
     scene: int
@@ -52,6 +54,7 @@ class Piece(NamedTuple):
     unthinned: int
     is_context: bool
     held_out: bool = False
+    content: bytes | None = None
 
 
 @dataclass(frozen=True)
@@ -90,27 +93,43 @@ def scramble(scene: int, tile: Tile) -> int:
 def spill(job: Job, tiling: Tiling, source: Source) -> Iterator[tuple[int, list[Piece]]]:
     """Yields a file's pieces by shard, and reports its spacing."""
     by_shard = defaultdict(list)
-    with mirrored() as mirror:
-        # A file that was decoded has been checked, and is not fetched again.
-        file = None if source.decoded or not source.points else mirror.unpack(source.packed)
-        statistics = Statistics(units_known=not file or file.info.units_known)
-        chunks = partial(_chunks, file, source, tiling.spec)
-        for piece in _spill_file(job, tiling, source, chunks, statistics):
-            by_shard[tiling.shard(source.split, source.scene, piece.tile)].append(piece)
-            for scene in source.beside:
-                avoided = piece._replace(scene=scene, held_out=True)
-                by_shard[tiling.shard("train", scene, piece.tile)].append(avoided)
-        if file:
-            statistics.check_metres(file)
+    file = None if source.decoded or not source.points else source.file  # A decoded one has been checked.
+    statistics = Statistics(units_known=not file or file.info.units_known)
+    chunks = partial(_chunks, file, source, tiling.spec)
+    for piece in _spill_file(job, tiling, source, chunks, statistics):
+        by_shard[tiling.shard(source.split, source.scene, piece.tile)].append(piece)
+        for scene in source.beside:
+            avoided = piece._replace(scene=scene, held_out=True)
+            by_shard[tiling.shard("train", scene, piece.tile)].append(avoided)
+    if file:
+        statistics.check_metres(file)
     spacing = (source.spacing or statistics.spacing) if source.split == "train" else None
-    job.report("sources", source.number, {"spacing": spacing, "non_finite": statistics.non_finite})
+    job.report(source.task, {"spacing": spacing, "non_finite": statistics.non_finite})
     yield from by_shard.items()
 
 
 def read_piece(piece: Piece, dtype: np.dtype) -> np.ndarray:
-    with storage.open_to_read(piece.address) as file:
-        file.seek(piece.offset)
-        return np.frombuffer(file.read(piece.rows * dtype.itemsize), dtype)
+    content = piece.content or read_range(as_path(piece.address), piece.offset, piece.rows * dtype.itemsize)
+    return np.frombuffer(content, dtype)
+
+
+def fetch_pieces(pieces: Iterable[Piece], dtype: np.dtype) -> list[Piece]:
+    """Fetches a shard's pieces from a bucket, with one request for each run of adjacent ones."""
+    runs: list[list[Piece]] = []
+    following = None
+    for piece in sorted(pieces, key=lambda piece: (piece.address, piece.offset)):
+        if (piece.address, piece.offset) != following:
+            runs.append([])
+        runs[-1].append(piece)
+        following = (piece.address, piece.offset + piece.rows * dtype.itemsize)
+
+    def fetch(run: list[Piece]) -> list[Piece]:
+        sizes = [piece.rows * dtype.itemsize for piece in run]
+        content = io.BytesIO(read_range(as_path(run[0].address), run[0].offset, sum(sizes)))
+        return [piece._replace(content=content.read(size)) for piece, size in zip(run, sizes, strict=True)]
+
+    with ThreadPoolExecutor(_PARALLEL_READS) as pool:
+        return [piece for run in pool.map(fetch, runs) for piece in run]
 
 
 def _chunks(file: PointFile | None, source: Source, spec: DataSpec) -> Iterable[Chunk]:
@@ -128,24 +147,27 @@ def _spill_file(
             if not job.running:
                 return
             statistics.add(chunk)
-            labels = _class_indices(tiling.spec, source.packed.address, chunk, chunks)
+            labels = _class_indices(tiling.spec, str(source.file.path), chunk, chunks)
             pending.append(pool.submit(_spill_chunk, job, tiling, source, chunk, labels))
             if len(pending) > _TILING_THREADS:
                 yield from pending.popleft().result()
-            job.advance(str(source.number), statistics.points)
+            job.advance(source.task, statistics.points / source.points)
         for future in pending:
             yield from future.result()
 
 
 def _spill_chunk(job: Job, tiling: Tiling, source: Source, chunk: Chunk, labels: np.ndarray) -> list[Piece]:
     chunk = restrict_to_split(chunk, tiling.areas, source.split)
-    address, pieces, offset = storage.unique_name(job.path("spill")), [], 0
-    with storage.open_to_write(address) as file:
-        for tile, points, is_context in tile_chunk(tiling.grid, chunk, tiling.dtype, label=labels):
+    path, pieces, offset = job.new_file(), [], 0
+    parts: Iterable[Any] = tile_chunk(tiling.grid, chunk, tiling.dtype, label=labels)
+    if in_bucket(path):  # For `fetch_pieces`.
+        parts = sorted(parts, key=lambda part: tiling.shard(source.split, source.scene, part[0]))
+    with creating(path) as file:
+        for tile, points, is_context in parts:
             dense = len(points) > _THIN_BEFORE_SPILL and not is_context
             rows = thin(points, tiling.cell_size, tiling.grid.corner(tile)) if dense else points
             file.write(rows.view(np.uint8).data)
-            pieces.append(Piece(source.scene, tile, address, offset, len(rows), len(points), is_context))
+            pieces.append(Piece(source.scene, tile, str(path), offset, len(rows), len(points), is_context))
             offset += rows.nbytes
     return pieces
 

@@ -2,19 +2,23 @@ import hashlib
 import logging
 import math
 import os
+from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import tensorflow as tf
 
-from tfpointseg.errors import FileError
+from tfpointseg.errors import FileError, UserError
 from tfpointseg.models import SegmentationModel
 from tfpointseg.models.distributed_fit import spans_workers
+from tfpointseg.paths import as_path, in_bucket, read_range
 from tfpointseg.records import crops, example
 from tfpointseg.records.augmentation import Augmentation
 from tfpointseg.records.example import TileRecord
+from tfpointseg.records.framing import read_records
 from tfpointseg.records.integrity import checked_shards
 from tfpointseg.records.manifest import MANIFEST_NAME, Manifest, Split
 from tfpointseg.tiling import Window
@@ -34,19 +38,19 @@ class Records:
     """A folder that `tfpointseg build` wrote, as `tf.data` pipelines.
 
     Args:
-        folder: A local path, or any address that `tf.io.gfile` reads.
+        folder: A path or an address.
 
     Example:
         `model.fit(records.dataset("train", model), validation_data=records.dataset("val", model))`
     """
 
     def __init__(self, folder: str | os.PathLike[str]) -> None:
-        self.folder = os.fspath(folder)
-        path = tf.io.gfile.join(self.folder, MANIFEST_NAME)
-        if not tf.io.gfile.exists(path):
+        self._path = as_path(folder)
+        self.folder = str(self._path)
+        if not (path := self._path / MANIFEST_NAME).exists():
             raise FileError(folder, "holds no finished records. Make them with `tfpointseg build`.")
-        with tf.io.gfile.GFile(path, "rb") as file:
-            self.manifest = Manifest.parse(file.read(), path)
+        self.manifest = Manifest.parse(path.read_bytes(), path)
+        self._failure: UserError | OSError | None = None
         self.spec = self.manifest.spec
 
     def class_weights(self, power: float, split: str = "train") -> np.ndarray:
@@ -86,13 +90,14 @@ class Records:
             endless: Whether training crops go on for ever, for `fit(steps_per_epoch=...)`.
         """
         self._check_model(model)
-        shards, window, strategy = self._shards(split), model.window, model.distribute_strategy
+        shards = tf.data.Dataset.from_tensor_slices([os.fsencode(str(it)) for it in self._shards(split)])
+        window, strategy = model.window, model.distribute_strategy
         batch_size = whole_batch(batch_size, strategy)
 
         if split != "train":
             extent = self.manifest.tile_extent
             cut = partial(crops.validation_windows, tile_extent=extent, spec=self.spec, window=window)
-            windows = self._tiles(tf.data.TFRecordDataset(shards)).flat_map(_as_written(cut))
+            windows = self._tiles(shards.flat_map(self._read)).flat_map(_as_written(cut))
             return _with_options(
                 _batch(windows, batch_size).prefetch(2), tf.data.experimental.AutoShardPolicy.DATA
             )
@@ -111,9 +116,9 @@ class Records:
         """Stays the same when the records move, and changes when they are built from other data."""
         digest = hashlib.sha256(self.manifest.model_dump_json(include={"spec", "splits"}).encode())
         for shard in self._shards("train")[:_SHARDS_IN_DIGEST]:
-            with tf.io.gfile.GFile(shard, "rb") as file:
-                file.seek(max(file.size() - 4, 0))
-                digest.update(file.read())  # The checksum of the shard's last record.
+            digest.update(
+                read_range(shard, max(shard.stat().st_size - 4, 0), 4)
+            )  # Its last record's checksum.
         return digest.hexdigest()
 
     @contextmanager
@@ -121,19 +126,34 @@ class Records:
         """Turns TensorFlow's error about a corrupt record, which names no file, into one that does."""
         try:
             yield
-        except tf.errors.DataLossError as error:
-            for shard in (shard for split in self.manifest.splits for shard in self._shards(split)):
-                try:
-                    tf.data.TFRecordDataset(shard).reduce(0, _as_written(lambda count, _: count + 1))
-                except tf.errors.DataLossError:
-                    raise FileError(shard, "is damaged. Copy or build the records again.") from error
+        except tf.errors.OpError as error:
+            if self._failure:
+                raise self._failure from error
+            for split in self.manifest.splits if isinstance(error, tf.errors.DataLossError) else ():
+                for shard in self._shards(split):
+                    deque(read_records(shard), maxlen=0)
             raise
 
-    def _shards(self, split: str) -> list[str]:
-        return checked_shards(self.folder, self._split(split), self.manifest.shard_sizes)
+    def _shards(self, split: str) -> list[Path]:
+        return checked_shards(self._path, self._split(split), self.manifest.shard_sizes)
+
+    @_as_written
+    def _read(self, shard: tf.Tensor) -> tf.data.Dataset:
+        if not in_bucket(self._path):
+            return tf.data.TFRecordDataset(shard)
+        return tf.data.Dataset.from_generator(
+            self._stream, args=(shard,), output_signature=tf.TensorSpec([], tf.string)
+        )
+
+    def _stream(self, shard: bytes) -> Iterator[bytes]:
+        try:
+            yield from read_records(as_path(os.fsdecode(shard)))
+        except (UserError, OSError) as error:
+            self._failure = error  # TensorFlow keeps only its text.
+            raise
 
     def _crops(
-        self, shards: list[str], window: Window, augmentation: Augmentation, balance: float, seed: int
+        self, shards: tf.data.Dataset, window: Window, augmentation: Augmentation, balance: float, seed: int
     ) -> tf.data.Dataset:
         split = self._split("train")
         weights = tf.constant(self.class_weights(balance))
@@ -154,8 +174,8 @@ class Records:
             seeds = tf.random.split(crop_seed, count)
             return tf.data.Dataset.from_tensor_slices((centres, seeds)).map(_as_written(cut))
 
-        files = tf.data.Dataset.from_tensor_slices(shards).shuffle(len(shards), seed).repeat()
-        serialized = files.interleave(tf.data.TFRecordDataset, cycle_length=min(len(shards), _OPEN_SHARDS))
+        files = shards.shuffle(len(split.shards), seed).repeat()
+        serialized = files.interleave(self._read, cycle_length=min(len(split.shards), _OPEN_SHARDS))
         seeds = tf.data.Dataset.random(seed, rerandomize_each_iteration=True).batch(2, drop_remainder=True)
         stream = tf.data.Dataset.zip(seeds, self._tiles(serialized)).flat_map(crops_of_tile)
         return stream.shuffle(math.ceil(min(_SHUFFLED_POINTS / window.points, 2 * crops_per_pass)), seed)

@@ -15,6 +15,7 @@ from tfpointseg.atomic import PARTIAL_PREFIX
 from tfpointseg.errors import UserError
 from tfpointseg.models import SegmentationModel
 from tfpointseg.ops.dispatch import stock_requested
+from tfpointseg.paths import as_path, in_bucket, move, names_below
 from tfpointseg.progress import progress_bar
 from tfpointseg.serving.protocol import label_request
 from tfpointseg.serving.signatures import signatures
@@ -26,7 +27,8 @@ _PYTHON_OPS = {"EagerPyFunc", "PyFunc", "PyFuncStateless"}
 def export(model: SegmentationModel, folder: str | os.PathLike[str], native_ops: bool = False) -> Path:
     """Adds the model to `folder` as its next version, and returns that version's folder.
 
-    The version appears whole or not at all, so a server may be watching `folder`.
+    The version appears whole or not at all, so a server may be watching `folder`. A bucket cannot rename
+    a folder, so there the graph comes last, and no server can load the version before it is whole.
 
     Args:
         model: Any of the package's models.
@@ -37,17 +39,24 @@ def export(model: SegmentationModel, folder: str | os.PathLike[str], native_ops:
         raise UserError(
             "The native ops are not in use here, so they cannot be exported. `tfpointseg doctor` says why."
         )
-    folder = Path(folder)
+    folder = as_path(folder)
     folder.mkdir(parents=True, exist_ok=True)
     # A server ignores folders whose names are not numbers.
-    with tempfile.TemporaryDirectory(prefix=PARTIAL_PREFIX, dir=folder) as scratch:
+    with tempfile.TemporaryDirectory(
+        prefix=PARTIAL_PREFIX, dir=None if in_bucket(folder) else folder
+    ) as scratch:
         draft = Path(scratch, "model")
         with progress_bar("Exporting", total=None), nullcontext() if native_ops else ops.stock_ops():
             _save(model, draft)
         _check_ops(draft, native_ops)
         _write_warm_up(model, draft / WARM_UP_FILE)
         versions = [int(path.name) for path in folder.iterdir() if path.name.isdecimal()]
-        return draft.rename(folder / str(max(versions, default=0) + 1))
+        version = folder / str(max(versions, default=0) + 1)
+        if not in_bucket(folder):
+            return draft.rename(version)
+        for name in sorted(names_below(draft), key=lambda name: name == "saved_model.pb"):
+            move(draft / name, version / name)
+        return version
 
 
 def _save(model: SegmentationModel, folder: Path) -> None:

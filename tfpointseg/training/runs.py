@@ -1,9 +1,9 @@
 """A run folder's `run.json`, which says how its model was made."""
 
 import os
-from pathlib import Path
 
 from tfpointseg.model_file import RUN_NAME, RunStatus
+from tfpointseg.paths import as_path
 from tfpointseg.training.config import TrainingConfig
 
 
@@ -30,5 +30,5 @@ class RunInfo(RunStatus):
 
 
 def load_run_info(run: str | os.PathLike[str]) -> RunInfo | None:
-    path = Path(run, RUN_NAME)
+    path = as_path(run) / RUN_NAME
     return RunInfo.parse(path.read_bytes(), path) if path.is_file() else None

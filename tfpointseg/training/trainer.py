@@ -5,13 +5,16 @@ import math
 import os
 import sys
 from contextlib import closing
+from pathlib import Path
 
 import keras
 import tensorflow as tf
 
 from tfpointseg import models
+from tfpointseg.datasets.dataset import as_text
 from tfpointseg.errors import UserError
 from tfpointseg.model_file import load_model
+from tfpointseg.paths import as_path, in_bucket
 from tfpointseg.progress import progress_bar
 from tfpointseg.records.records import Records, whole_batch
 from tfpointseg.training import fine_tuning
@@ -72,8 +75,8 @@ def train(
         seed=seed,
         epochs=epochs,
         minutes=minutes,
-        start_from=None if start_from is None else os.path.normpath(start_from),
-        records=records.folder,
+        start_from=None if start_from is None else _name(as_path(start_from)),
+        records=as_text(records.folder),
         records_digest=records.digest(),
         dataset=records.manifest.dataset,
         finished=False,
@@ -93,6 +96,10 @@ def train(
         elif source is not None:
             fine_tuning.report_reuse(source.spec, model.spec)
         return _fit(model, records, writer, checkpoint, workers)
+
+
+def _name(run: Path) -> str:
+    return as_text(str(run) if in_bucket(run) else os.path.normpath(run))
 
 
 def _settle(
@@ -146,7 +153,7 @@ def _fit(
     with progress_bar("Training", total=1, log_lines=False) as show:
         callbacks = [schedule, checkpointer, Reporter(schedule, show)]
         if workers.is_chief:
-            callbacks.append(keras.callbacks.TensorBoard(str(writer.folder / "logs"), write_graph=False))
+            callbacks.append(keras.callbacks.TensorBoard(str(writer.logs), write_graph=False))
         while schedule.progress < 1:
             batches = records.dataset(
                 "train",

@@ -76,6 +76,7 @@ def _read_parts(file: PointFile, truth: PointFile | None) -> Iterator[Cloud]:
     for chunk, true in zip(file.chunks(features), truth.chunks() if truth else repeat(None), strict=False):
         if truth and true and not np.allclose(chunk.xyz, true.xyz, 0, _SAME_POINT_TOLERANCE, equal_nan=True):
             raise FileError(truth.path, problem)
+        codes = chunk.codes if file.info.has_labels else None
         yield Cloud(
-            chunk.xyz, chunk.codes, true.codes if true else None, chunk.features[:, 0] if features else None
+            chunk.xyz, codes, true.codes if true else None, chunk.features[:, 0] if features else None
         )

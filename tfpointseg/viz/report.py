@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from tfpointseg.atomic import atomic_path
+from tfpointseg.paths import as_path
 from tfpointseg.scores import describe_left_out
 from tfpointseg.terminal import printable
 from tfpointseg.viz.colouring import class_colours
@@ -40,7 +41,7 @@ Point at a cell for the count.</p>
 {_scene_table(report["scenes"])}
 </main>"""
     document = html_document("Evaluation", asset("report.css"), body)
-    with atomic_path(Path(path)) as partial:
+    with atomic_path(as_path(path)) as partial:
         partial.write_text(document, encoding="utf-8", errors="replace")
 
 

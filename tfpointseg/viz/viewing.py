@@ -15,6 +15,7 @@ from tfpointseg.datasets.inspection import MOST_CLASSES
 from tfpointseg.errors import FileError, UserError
 from tfpointseg.io import PointFile, ReadOptions
 from tfpointseg.io.field_file import MISSING_CODE
+from tfpointseg.paths import as_path
 from tfpointseg.terminal import printable
 from tfpointseg.viz.cloud import Cloud, read_cloud
 from tfpointseg.viz.colouring import CEILING, classing_of, make_colourings
@@ -68,7 +69,7 @@ class View:
         """Writes a `.png` picture or a self-contained `.html` page."""
         from tfpointseg.viz.picture import write_picture
 
-        path = Path(path)
+        path = as_path(path)
         _check_output(path)
         with atomic_path(path) as partial:
             if path.suffix.lower() == ".png":
@@ -137,12 +138,12 @@ def view(
 
 def save_picture(path: Path | str, points: Any, labels: ArrayLike | None = None, **options: Any) -> None:
     """Short for `view(points, labels, **options).save(path)`."""
-    _check_output(Path(path))
+    _check_output(as_path(path))
     view(points, labels, **options).save(path)
 
 
 def _one_file(path: Path | str, schema: Schema | None, reading: ReadOptions | None) -> PointFile:
-    files = find_files([Path(path)], schema, reading)
+    files = find_files([as_path(path)], schema, reading)
     if len(files) > 1:
         raise FileError(path, f"holds {len(files):,} point clouds. Name one, such as {files[0].path}.")
     return files[0]

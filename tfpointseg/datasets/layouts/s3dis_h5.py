@@ -67,7 +67,7 @@ def _held_out_blocks(root: Path, val_area: int) -> dict[Path, np.ndarray]:
     counts = []
     for path in paths:
         try:
-            with h5py.File(path) as file:
+            with path.open("rb") as stream, h5py.File(stream) as file:
                 counts.append(len(file["data"]))
         except (OSError, KeyError) as error:
             raise FileError(path, f"cannot be read as blocks ({error}). Unpack it again.") from error
