@@ -1,6 +1,6 @@
 """Runs build, train, evaluate and predict as a user would, and recomputes the score from the written files.
 
-python benchmarks/accuracy.py DATASET.yaml --work DIR [--models gridnet] [--minutes 5] [--seeds 0]
+python benchmarks/accuracy.py DATASET.yaml --work DIR [--models sitenet] [--minutes 5] [--seeds 0]
 """
 
 import argparse
@@ -36,7 +36,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("dataset")
     parser.add_argument("--work", type=Path, required=True, help="for the records, runs and labelled files")
-    parser.add_argument("--models", nargs="+", default=["gridnet"])
+    parser.add_argument("--models", nargs="+", default=["sitenet"])
     parser.add_argument("--minutes", type=float, default=5)
     parser.add_argument("--seeds", type=int, nargs="+", default=[0])
     arguments = parser.parse_args()

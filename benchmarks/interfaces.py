@@ -24,7 +24,7 @@ STEPS = 200
 
 def time_training(folder: str) -> None:
     records = tfpointseg.Records(folder)
-    model = tfpointseg.models.create("gridnet", records.spec)
+    model = tfpointseg.models.create("sitenet", records.spec)
     model.compile(create_optimizer(Recipe(), model), tfpointseg.losses.PointCrossentropy())
     batches = records.dataset("train", model, endless=True)
     model.fit(batches, steps_per_epoch=2, shuffle=False, verbose=0)

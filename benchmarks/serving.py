@@ -62,7 +62,7 @@ def measure(folder: Path, counts: list[int], native_ops: bool) -> list[list[str]
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--model", default="gridnet")
+    parser.add_argument("--model", default="sitenet")
     parser.add_argument("--points", type=int, nargs="+", default=[50_000, 200_000])
     options = parser.parse_args()
 

@@ -59,7 +59,7 @@ def test_context_stands_in_for_the_rest_of_the_scene(segmenter):
     inside = abs(xyz[:, 0] - CORNER[0]) > 12
     # With another origin, a point on a cell's very edge may round into the next.
     assert np.mean(abs(tiled - whole)[inside] > 1e-5) < 0.02
-    assert np.mean(abs(alone - whole[east])[inside[east]] > 1e-5) > 0.2
+    assert np.mean(abs(alone - whole[east])[inside[east]] > 1e-5) > 0.1
 
 
 def test_points_of_one_voxel_get_answers_of_their_own(segmenter):

@@ -32,7 +32,7 @@ def op_names(folder):
 
 
 @pytest.mark.parametrize(
-    "name", [name if name == "gridnet" else pytest.param(name, marks=pytest.mark.slow) for name in MODELS]
+    "name", [name if name == "sitenet" else pytest.param(name, marks=pytest.mark.slow) for name in MODELS]
 )
 def test_every_model_gives_its_native_labels_in_a_process_without_the_package(export_named, name):
     model, folder = export_named(name)

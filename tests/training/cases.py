@@ -27,7 +27,7 @@ def options(name="gridnet"):
 
 
 def config(**recipe):
-    return TrainingConfig(options=options(), recipe=Recipe(**{"batch_size": 4, **recipe}))
+    return TrainingConfig(model="gridnet", options=options(), recipe=Recipe(**{"batch_size": 4, **recipe}))
 
 
 def contents(folder):

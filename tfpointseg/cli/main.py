@@ -51,6 +51,8 @@ def main(arguments: list[str] | None = None) -> None:
         process.tune()
         if sys.argv[1:2] in (["predict"], ["evaluate"]):
             process.tune_for_labelling()
+        elif sys.argv[1:2] in (["train"], ["demo"]):
+            process.reuse_memory()
     try:
         app(arguments, prog_name="tfpointseg")
     except (UserError, OSError) as error:

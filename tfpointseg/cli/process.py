@@ -28,6 +28,11 @@ def tune_for_labelling() -> None:
     """Call before any thread is started."""
     # A thread that reads must not wait long for its turn while another imports TensorFlow.
     sys.setswitchinterval(5e-5)
+    reuse_memory()
+
+
+def reuse_memory() -> None:
+    """Call before any thread is started."""
     if platform.libc_ver()[0] == "glibc":
         # By default each thread keeps the memory that it has freed, and large arrays get fresh pages.
         mallopt = ctypes.CDLL(None).mallopt

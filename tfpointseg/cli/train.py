@@ -13,7 +13,7 @@ def train(
         Path,
         typer.Option(help="The run folder to write, or an unfinished one to resume."),
     ],
-    model: Annotated[str | None, typer.Option(help="The network. [default: gridnet]")] = None,
+    model: Annotated[str | None, typer.Option(help="The network. [default: sitenet]")] = None,
     preset: Annotated[str | None, typer.Option(help="Its size. [default: small]")] = None,
     epochs: Annotated[
         int | None, typer.Option(min=1, help="Passes over the data; the best one is kept. [default: 50]")

@@ -55,7 +55,7 @@ class TrainingConfig(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    model: str = "gridnet"
+    model: str = "sitenet"
     preset: str = "small"
     options: dict[str, Any] = {}
     recipe: Recipe = Recipe()
