@@ -21,7 +21,10 @@ from tfpointseg.training.runs import load_run_info
 # The settings of the tables in docs/papers.md, which must not drift with the default recipe.
 RECIPE = Recipe(
     optimizer="adamw",
-    augmentation=Augmentation(stretch=0, jitter=0, feature_noise=0, feature_dropout=0.1, thinning=0.1),
+    learning_rate=8e-3,
+    augmentation=Augmentation(
+        stretch=0, jitter=0, hills=0, strays=0, roofs=0, feature_noise=0, feature_dropout=0.1, thinning=0.1
+    ),
 )
 
 

@@ -13,4 +13,14 @@ recipe:
   class_weight_power: 0
   crop_balance: 0
   augmentation:
-    {rotate: true, scale: 0, stretch: 0, jitter: 0, colour_shift: 0, feature_noise: 0, feature_dropout: 0, thinning: 0}
+    rotate: true
+    hills: 0
+    strays: 0
+    roofs: 0
+    scale: 0
+    stretch: 0
+    jitter: 0
+    colour_shift: 0
+    feature_noise: 0
+    feature_dropout: 0
+    thinning: 0
