@@ -53,7 +53,7 @@ def reading(
 def inputs(
     scenes: Annotated[
         Literal["auto", "survey", "separate"] | None,
-        typer.Option(help="Whether neighbouring files lend each other context."),
+        typer.Option(help="Whether neighbouring files give each other context."),
     ] = None,
     without: Annotated[
         list[str] | None,

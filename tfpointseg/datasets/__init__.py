@@ -31,9 +31,7 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
-    if name in (
-        "simulate_npm3d",
-        "simulate_survey",
-    ):  # Lazily: `simulation` imports this package.
+    # Lazily, since `simulation` imports this package.
+    if name in ("simulate_npm3d", "simulate_survey"):
         return getattr(tfpointseg.simulation, name)
     raise AttributeError(f"module 'tfpointseg.datasets' has no attribute {name!r}")

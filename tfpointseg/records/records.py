@@ -116,9 +116,8 @@ class Records:
         """Stays the same when the records move, and changes when they are built from other data."""
         digest = hashlib.sha256(self.manifest.model_dump_json(include={"spec", "splits"}).encode())
         for shard in self._shards("train")[:_SHARDS_IN_DIGEST]:
-            digest.update(
-                read_range(shard, max(shard.stat().st_size - 4, 0), 4)
-            )  # Its last record's checksum.
+            # Its last record's checksum.
+            digest.update(read_range(shard, max(shard.stat().st_size - 4, 0), 4))
         return digest.hexdigest()
 
     @contextmanager

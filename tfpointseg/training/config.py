@@ -8,6 +8,7 @@ import yaml
 from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, ValidationError
 
 from tfpointseg.errors import FileError
+from tfpointseg.paths import as_path
 from tfpointseg.records.augmentation import Augmentation
 
 CONFIGS = Path(__file__).parent / "configs"
@@ -64,7 +65,7 @@ class TrainingConfig(BaseModel):
     def load(cls, name_or_path: str) -> "TrainingConfig":
         """Reads a YAML file, or a bundled config by its name."""
         bundled = {path.stem: path for path in sorted(CONFIGS.glob("*.yaml"))}
-        path = bundled.get(name_or_path, Path(name_or_path))
+        path = bundled.get(name_or_path, as_path(name_or_path))
         if not path.is_file():
             raise FileError(path, f"is neither a file nor a bundled config ({', '.join(bundled)}).")
         try:
