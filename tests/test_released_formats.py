@@ -27,3 +27,9 @@ def test_stored_records_are_read_whole(stored):
     assert scored == records.manifest.splits["val"].voxels
     _, labels = next(iter(records.dataset("train", model)))
     assert set(np.unique(labels)) - {-1} == {0, 1, 2}
+
+
+def test_a_stored_network_keeps_the_order_in_which_checkpoints_hold_its_weights(stored):
+    model = load_model(stored / "run")
+    layers = [model.classifier, model.stem, *model.stages, *model.projections, *model.merges, model.head]
+    assert list(map(id, model.variables)) == [id(it) for layer in layers for it in layer.variables]

@@ -38,7 +38,10 @@ class GridUNet(SegmentationModel):
         self.widths = tuple(widths)
         self.depths = tuple(depths)
         self.neighbors = neighbors
-        policy = self.dtype_policy
+
+    def create_levels(self) -> None:
+        """A subclass calls this between its own layers, as checkpoints hold the weights in their order."""
+        policy, widths, depths = self.dtype_policy, self.widths, self.depths
         self.stages = [GridStage(*size, dtype=policy) for size in zip(widths, depths, strict=True)]
         self.projections = [keras.layers.Dense(width, use_bias=False, dtype=policy) for width in widths[:-1]]
         self.merges = [PointBatchNorm(relu=True, dtype=policy) for _ in widths[:-1]]

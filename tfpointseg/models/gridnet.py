@@ -59,6 +59,7 @@ class GridNet(GridUNet):
     ) -> None:
         super().__init__(spec, window, widths, depths, neighbors, **kwargs)
         self.stem = PointDense(widths[0], dtype=self.dtype_policy)
+        self.create_levels()
         self.head = PointDense(widths[0], dtype=self.dtype_policy)
 
     def build_network(self, channels: int) -> int:

@@ -86,6 +86,7 @@ class SiteNet(GridUNet):
         policy = self.dtype_policy
         self.stem = CellStem(3 * point_width // 4, dtype=policy)
         self.context = ColumnContext(context_width, dtype=policy)
+        self.create_levels()
         self.head = PointHead(point_width, dtype=policy)
 
     def create_encoder(self) -> FeatureEncoder:
