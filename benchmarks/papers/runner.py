@@ -23,7 +23,15 @@ RECIPE = Recipe(
     optimizer="adamw",
     learning_rate=8e-3,
     augmentation=Augmentation(
-        stretch=0, jitter=0, hills=0, strays=0, roofs=0, feature_noise=0, feature_dropout=0.1, thinning=0.1
+        stretch=0,
+        jitter=0,
+        hills=0,
+        strays=0,
+        roofs=0,
+        cliffs=0,
+        feature_noise=0,
+        feature_dropout=0.1,
+        thinning=0.1,
     ),
 )
 

@@ -6,6 +6,7 @@ recipe:
     hills: 0
     strays: 0
     roofs: 0
+    cliffs: 0
     feature_dropout: 0.3
     thinning: 0.45
     least_kept: 0.04

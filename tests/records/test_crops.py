@@ -7,7 +7,7 @@ from tests import scenes
 from tfpointseg.records import crops
 from tfpointseg.records.augmentation import Augmentation
 from tfpointseg.records.example import TileRecord
-from tfpointseg.records.roofs import roof_classes
+from tfpointseg.records.relief import over_cliffs, roof_classes
 from tfpointseg.tiling import Window
 
 CHANGES = (
@@ -17,6 +17,7 @@ CHANGES = (
     "hills",
     "strays",
     "roofs",
+    "cliffs",
     "feature_noise",
     "feature_dropout",
     "thinning",
@@ -165,3 +166,12 @@ def test_raised_ground_is_building_and_its_context_rises_with_it(tile):
 )
 def test_only_asprs_classes_get_roofs(classes, expected):
     assert roof_classes(scenes.SPEC.model_copy(update={"classes": classes})) == expected
+
+
+def test_cliffs_are_steep_steps_between_level_benches():
+    line = np.c_[np.arange(-300, 300, 0.05), np.zeros((12000, 2))].astype(np.float32)
+    np.testing.assert_array_equal(over_cliffs(line, 0, [0, 0]), line)
+    moved = np.array([over_cliffs(line, 1, [seed, 0]) for seed in range(12)])
+    np.testing.assert_array_equal(moved[..., :2], np.broadcast_to(line[:, :2], (12, 12000, 2)))
+    slopes = abs(np.diff(moved[..., 2])) / 0.05
+    assert np.mean(slopes == 0) > 0.7 and np.median(slopes[slopes > 0]) > 0.7

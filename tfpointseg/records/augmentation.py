@@ -31,6 +31,7 @@ class Augmentation(BaseModel):
         strays: The chance that a crop gains unlabelled low and high noise.
         most_strays: The largest share of its points that such a crop gains.
         roofs: The chance that ground is raised into a flat roof, if the classes are ASPRS's.
+        cliffs: The chance that such a crop is laid over cliffs.
         colour_shift: Brightness and tint move by up to this much, out of 1.
         feature_noise: Intensity and its like get noise of up to this share of their spread in the crop.
         feature_dropout: The chance that a crop lacks its colours, its returns or another feature.
@@ -49,6 +50,7 @@ class Augmentation(BaseModel):
     strays: float = Field(default=0.35, ge=0, le=1)
     most_strays: float = Field(default=0.12, gt=0, le=1)
     roofs: float = Field(default=0.25, ge=0, le=1)
+    cliffs: float = Field(default=0.15, ge=0, le=1)
     colour_shift: float = Field(default=0.05, ge=0, le=1)
     feature_noise: float = Field(default=0.6, ge=0)
     feature_dropout: float = Field(default=0.2, ge=0, le=1)

@@ -9,7 +9,7 @@ from tfpointseg.datasets import DataSpec
 from tfpointseg.records.augmentation import Augmentation
 from tfpointseg.records.example import TileRecord
 from tfpointseg.records.manifest import TILE_COLUMN, TILE_REACH
-from tfpointseg.records.roofs import Roof, roof_classes
+from tfpointseg.records.relief import Roof, over_cliffs, roof_classes
 from tfpointseg.tiling import Window
 
 Example = tuple[dict[str, tf.Tensor], tf.Tensor]
@@ -29,7 +29,7 @@ def training_crop(
     augmentation: Augmentation,
 ) -> Example:
     """A column of at most `window.points` voxels around row `centre`, augmented and freshly thinned."""
-    seeds = iter(tf.unstack(tf.random.split(seed, 9)))
+    seeds = iter(tf.unstack(tf.random.split(seed, 10)))
     origin = tile.xyz[centre]
     distances = _squared_distances(tile.xyz, origin)
 
@@ -50,7 +50,8 @@ def training_crop(
     if classes := roof_classes(spec):
         roof = Roof.random(augmentation.roofs, next(seeds))
         kept, xyz, labels, context = roof.raise_ground(classes, xyz, labels, context)
-        rows = tf.gather(rows, kept)
+        rows, cliff_seed = tf.gather(rows, kept), next(seeds)
+        xyz, context = (over_cliffs(it, augmentation.cliffs, cliff_seed) for it in (xyz, context))
 
     strays, up = augmentation.stray_share(next(seeds)), tf.constant([0, 0, spec.voxel_size], tf.float32)
     rises = augmentation.stray_rises(tf.size(rows), strays, next(seeds))

@@ -17,6 +17,7 @@ recipe:
     hills: 0
     strays: 0
     roofs: 0
+    cliffs: 0
     scale: 0
     stretch: 0
     jitter: 0

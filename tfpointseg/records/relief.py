@@ -1,6 +1,6 @@
-"""Raises ground into flat roofs.
+"""Raises a crop's ground into flat roofs and cliffs, of which most training sets have few.
 
-Most training sets have few, so a model would take any wide, level surface for ground, however high it is.
+Without roofs, a model takes any wide, level surface for ground. Without cliffs, it takes a ledge for a roof.
 """
 
 import math
@@ -17,6 +17,10 @@ _HEIGHTS = (2.5, 25.0)
 _CROP_RADIUS = 12.0
 _TALLEST_CLUTTER = 3.0
 _WALL_DEPTH = 4.0
+_CLIFF_HEIGHTS = (2.0, 20.0)
+_BENCH_WIDTHS = (8.0, 100.0)
+# Rise over run.
+_CLIFF_SLOPES = (1.0, 6.0)
 # Of the crop and its context. With less ground in sight, nothing would tell the roof from it.
 _LEAST_SHARE_OUTSIDE = 0.3
 
@@ -32,8 +36,28 @@ def roof_classes(spec: DataSpec) -> tuple[int, int] | None:
     return (found[0], found[1]) if len(found) == 2 else None
 
 
+def over_cliffs(xyz: tf.Tensor, chance: float, seed: tf.Tensor) -> tf.Tensor:
+    """Lays points in metres over a flight of winding cliffs, with level benches between them."""
+    happens, heading, phase, high, wide, steep, winding = tf.unstack(tf.random.stateless_uniform([7], seed))
+    cos, sin = tf.cos(math.pi * heading), tf.sin(math.pi * heading)
+    along, across = xyz[:, 0] * cos + xyz[:, 1] * sin, xyz[:, 1] * cos - xyz[:, 0] * sin
+    along += winding * (5 * tf.sin(across / 12) + 0.5 * tf.sin(across))
+    height = between(_CLIFF_HEIGHTS, high)
+    run = height / between(_CLIFF_SLOPES, steep)
+    period = run + between(_BENCH_WIDTHS, wide)
+    # One cliff always passes near the origin.
+    periods = (along + _CROP_RADIUS * (2 * phase - 1)) / period
+    rises = tf.floor(periods) + tf.minimum((periods - tf.floor(periods)) * period / run, 1)
+    return xyz + tf.where(happens < chance, height, 0.0) * rises[:, None] * [0.0, 0.0, 1.0]
+
+
 class Roof(NamedTuple):
-    """A rectangle near the origin, in metres. One without sides covers nothing."""
+    """A rectangle near the origin, in metres. One without sides covers nothing.
+
+    Attributes:
+        clutter: What stands on the ground is kept up to this height.
+        walls: The share of the points near the edge that become walls.
+    """
 
     axes: tf.Tensor
     centre: tf.Tensor
@@ -65,7 +89,7 @@ class Roof(NamedTuple):
     def raise_ground(
         self, classes: tuple[int, int], xyz: tf.Tensor, labels: tf.Tensor, context: tf.Tensor
     ) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor, tf.Tensor]:
-        """Turns the ground below into building, and removes whatever stood on it.
+        """Raises the ground below and the low things on it as building, and removes the tall ones.
 
         Returns:
             The rows that remain, their positions and labels, and the context.
