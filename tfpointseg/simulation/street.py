@@ -39,6 +39,9 @@ def make_street(world: World, length: float, busy: bool = False) -> None:
             furniture.power_line(edge.moved(0, 0.5), False, world.half)
     for height in (dice.uniform(7, 20), dice.uniform(4, 8), dice.scale(0.7, 2.5)):
         plants.wood(world, dice.uniform(0.3, 1), height, dice.scale(0.04, 0.9 - 0.7 * busy), dice.random())
+    # The smallest class, which even the shortest stretch should show.
+    for y in (kerbs[0] + 1.5, -kerbs[1] - 1.5) if busy else ():
+        furniture.bollards(world.place(-2, y).moved(0, 0, 0.1))
 
 
 def _roadside(kerb: Place, length: float, wide: float, busy: bool) -> None:
