@@ -29,7 +29,7 @@ def build(
         ["class", *(f"{name} points" for name in splits)],
         (
             [name, *(f"{split.class_counts[index]:,}" for split in splits.values())]
-            for index, name in enumerate(manifest.spec.class_names)
+            for index, name in enumerate(manifest.spec.label_names)
         ),
     )
     records = sum(split.records for split in splits.values())

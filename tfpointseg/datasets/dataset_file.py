@@ -62,6 +62,7 @@ class DatasetFile(BaseModel):
     units: Units | None = None
     features: Names = ()
     classes: dict[str, Codes] | None = None
+    any_of: dict[Code, Names] | None = None
     ignore: Codes = ()
     ignore_others: bool | None = None
     unlabelled_code: Code | None = None

@@ -1,5 +1,6 @@
 """What a dataset's points mean: classes, their codes in the files, features and how to read them."""
 
+from collections.abc import Sequence
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
@@ -20,6 +21,11 @@ Metres = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 SceneMode = Literal["auto", "survey", "separate"]
 
 
+def membership(classes: int, sets: Sequence[Sequence[int]]) -> np.ndarray:
+    """bool `[labels, classes]`: the classes that each label allows."""
+    return np.array([*np.eye(classes, dtype=bool), *(np.isin(range(classes), members) for members in sets)])
+
+
 def _first_free_code(fields: dict[str, Any]) -> int:
     taken = {code for codes in fields.get("classes", {}).values() for code in codes}
     if 0 not in taken:
@@ -34,6 +40,8 @@ class Schema(BaseModel):
     Attributes:
         classes: Each class's codes in the files; predictions carry the first. The order of the classes is
             the order of a model's channels, so serialise it without sorting keys.
+        any_of: Codes that, in the files, only narrow a point down to a set of classes. That holds even for
+            a class's own code, which predictions still carry.
         ignore: Codes that are neither learned nor scored.
         ignore_others: Whether undeclared codes are ignored too, rather than refused.
         unlabelled_code: Written for a point that cannot be labelled; never a class's code.
@@ -47,6 +55,7 @@ class Schema(BaseModel):
 
     name: str
     classes: dict[str, tuple[Code, ...]]
+    any_of: dict[Code, tuple[str, ...]] = Field(default={}, exclude_if=lambda sets: not sets)
     ignore: tuple[Code, ...] = ()
     ignore_others: bool = False
     features: tuple[str, ...] = ()
@@ -77,6 +86,33 @@ class Schema(BaseModel):
             raise ValueError(f"`features` names a feature twice: {', '.join(self.features)}")
         return self
 
+    @model_validator(mode="after")
+    def _check_sets(self) -> Self:
+        for code, names in self.any_of.items():
+            if unknown := [name for name in names if name not in self.classes]:
+                raise ValueError(
+                    f"`any_of` gives code {code} the class '{unknown[0]}', which `classes` lacks"
+                )
+            if len(set(names)) < 2:
+                raise ValueError(f"`any_of` needs two or more classes for code {code}; else use `classes`")
+            if code in self.ignore:
+                raise ValueError(f"code {code} is in both `ignore` and `any_of`; keep it in one")
+        return self
+
+    @property
+    def sets(self) -> list[list[int]]:
+        """The class indices of each of `any_of`."""
+        return [sorted({self.class_names.index(name) for name in names}) for names in self.any_of.values()]
+
+    @property
+    def label_names(self) -> list[str]:
+        """A label is a class or, after those, one of the `sets`."""
+        return [*self.classes, *(" or ".join(names) for names in self.any_of.values())]
+
+    @property
+    def membership(self) -> np.ndarray:
+        return membership(len(self.classes), self.sets)
+
     @property
     def class_names(self) -> list[str]:
         return list(self.classes)
@@ -92,7 +128,7 @@ class Schema(BaseModel):
         return np.array([codes[0] for codes in self.classes.values()], np.int64)
 
     def class_indices(self, codes: np.ndarray, source: object) -> np.ndarray:
-        """Turns a file's codes into int16 class indices, -1 where ignored.
+        """Turns a file's codes into int16 labels: class indices, then `sets`, and -1 where ignored.
 
         Raises:
             FileError: For `source`, if a code is neither a class's nor ignored.
@@ -102,6 +138,7 @@ class Schema(BaseModel):
             return np.empty(codes.shape, np.int16)
         known = dict.fromkeys(self.ignore, IGNORED)
         known |= {code: index for index, own in enumerate(self.classes.values()) for code in own}
+        known |= {code: index for index, code in enumerate(self.any_of, len(self.classes))}
         other = IGNORED if self.ignore_others else _UNDECLARED
         highest = int(codes.max())
         if codes.min() >= 0 and highest < _LARGEST_LOOKUP_TABLE:

@@ -132,7 +132,7 @@ def _write_shards(job: Job, tiling: Tiling, sources: list[Source]) -> list[Shard
 def _name_absent_classes(manifest: Manifest) -> None:
     consequences = {"train": "a model cannot learn", "val": "evaluation cannot score"}
     for name, split in manifest.splits.items():
-        counts = zip(manifest.spec.class_names, split.class_counts, strict=True)
+        counts = zip(manifest.spec.class_names, split.class_counts @ manifest.spec.membership, strict=True)
         if absent := [class_name for class_name, count in counts if not count]:
             logger.warning(
                 "The %s split has no point of these classes, so %s them: %s.",

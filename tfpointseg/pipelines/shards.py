@@ -84,7 +84,7 @@ def _record(tiling: Tiling, tile: Tile, pieces: list[Piece]) -> tuple[TileRecord
     core_points = int(np.count_nonzero(in_core))
     points = points.take(np.concatenate([np.flatnonzero(in_core), np.flatnonzero(in_margin)]))
     core = points[:core_points]
-    class_counts = np.bincount(core["label"] + 1, minlength=len(tiling.spec.classes) + 1)[1:]
+    class_counts = np.bincount(core["label"] + 1, minlength=len(tiling.spec.label_names) + 1)[1:]
     if not class_counts.any():
         return None, shared
     voxel_size = tiling.spec.voxel_size

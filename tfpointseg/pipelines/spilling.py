@@ -181,7 +181,7 @@ def _class_indices(
         labels[_used(chunk)] = spec.class_indices(_used_codes(chunk), address)
     except FileError:
         # The message should count the whole file, not one chunk.
-        known = [*spec.ignore, *spec.class_codes]
+        known = [*spec.ignore, *spec.class_codes, *spec.any_of]
         columns = map(_used_codes, chunks())
         spec.class_indices(np.concatenate([codes[~np.isin(codes, known)] for codes in columns]), address)
         raise

@@ -75,11 +75,11 @@ def serialize(record: TileRecord, spec: DataSpec, density: float) -> bytes:
 def _summaries(record: TileRecord, spec: DataSpec, density: float) -> Iterator[tuple[str, list]]:
     """What validation sees, since TFDV cannot look inside bytes. docs/validation.md describes each."""
     counts = np.asarray(record.class_counts)
-    for name, count in zip(spec.class_names, counts.tolist(), strict=True):
+    for name, count in zip(spec.label_names, counts.tolist(), strict=True):
         if count:
             yield f"class/{name}", [count]
     classes = np.searchsorted(counts.cumsum(), _SHARES * counts.sum())
-    yield "class_mix", [spec.class_names[index] for index in classes]
+    yield "class_mix", [spec.label_names[index] for index in classes]
     yield "density", [density]
     yield "density_level", [_level(density)]
 

@@ -15,7 +15,7 @@ def parse(serialized: tf.Tensor, spec: DataSpec) -> TileRecord:
         {
             **dict.fromkeys(("xyz", "features", "labels"), blob),
             **dict.fromkeys(("core_points", "core_voxels"), count),
-            "class_counts": tf.io.FixedLenFeature([len(spec.classes)], tf.int64),
+            "class_counts": tf.io.FixedLenFeature([len(spec.label_names)], tf.int64),
             "context": tf.io.FixedLenFeature([], tf.string, ""),  # Records from 0.1.0 have none.
         },
     )

@@ -19,7 +19,7 @@ TILE_COLUMN = 8
 ENCODING = {
     "xyz": "little-endian float32 [points, 3], metres from the tile's corner and median height",
     "features": "little-endian float32 [points, features], raw, in the order of spec.features",
-    "labels": "little-endian int16 [points], index into spec.classes, -1 where ignored",
+    "labels": "little-endian int16 [points], index into spec.classes, then any_of; -1 where ignored",
     "core_points": "the first this many points are the tile's own; the rest are its margin",
     "context": "as xyz, [columns, 3]: the middle and the lowest height of each column in reach",
 }
@@ -31,6 +31,7 @@ class Split(BaseModel):
     Attributes:
         shards: File names within the records folder.
         voxels: Occupied voxels. Records keep up to eight points in each.
+        class_counts: For each of the spec's `label_names`.
     """
 
     shards: list[str]

@@ -54,9 +54,14 @@ class Records:
         self.spec = self.manifest.spec
 
     def class_weights(self, power: float, split: str = "train") -> np.ndarray:
-        """Each class's frequency to the `-power`, scaled so that the mean point weighs 1."""
+        """Each label's frequency to the `-power`, scaled so that the mean point weighs 1.
+
+        A set of classes is taken to be as frequent as it and its members together.
+        """
         counts = np.array(self._split(split).class_counts, np.float64)
-        weights = np.where(counts > 0, np.maximum(counts, 1) ** -power, 0)
+        classes, frequencies = len(self.spec.classes), counts.copy()
+        frequencies[classes:] += self.spec.membership[classes:] @ counts[:classes]
+        weights = np.where(counts > 0, np.maximum(frequencies, 1) ** -power, 0)
         return (weights * counts.sum() / (weights @ counts)).astype(np.float32)
 
     def steps_per_epoch(self, model: SegmentationModel, batch_size: int = 4) -> int:
@@ -74,7 +79,7 @@ class Records:
         balance: float = 0.5,
         endless: bool = False,
     ) -> tf.data.Dataset:
-        """Batches of `(inputs, labels)` for `model`; labels are class indices, -1 where not scored.
+        """Batches of `(inputs, labels)` for `model`; labels index `spec.label_names`, or are -1.
 
         `"train"` gives an epoch of random crops, new ones on each pass. Any other split gives regular
         windows, in which each voxel is scored once. If the model spans several workers, each draws crops

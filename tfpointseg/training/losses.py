@@ -6,6 +6,8 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from tfpointseg.training.label_sets import allowed_logits, checked
+
 
 @keras.saving.register_keras_serializable("tfpointseg")
 class PointCrossentropy(keras.losses.Loss):
@@ -14,8 +16,9 @@ class PointCrossentropy(keras.losses.Loss):
     A batch without a labelled point has a loss of zero.
 
     Args:
-        class_weights: A weight for each class, such as `Records.class_weights` gives.
+        class_weights: A weight for each label, such as `Records.class_weights` gives.
         label_smoothing: The share of each target that is spread over all classes.
+        sets: `spec.sets`, if the dataset has any. The loss of a set is that of its summed probability.
     """
 
     def __init__(
@@ -25,19 +28,27 @@ class PointCrossentropy(keras.losses.Loss):
         name: str = "point_crossentropy",
         reduction: str = "sum_over_batch_size",
         dtype: str = "float32",
+        sets: Sequence[Sequence[int]] = (),
     ) -> None:
         super().__init__(name=name, reduction=reduction, dtype=dtype)
         self.class_weights = None if class_weights is None else [float(weight) for weight in class_weights]
         self.label_smoothing = label_smoothing
+        self.sets = [list(members) for members in sets]
 
     def call(self, y_true: tf.Tensor, y_pred: tf.Tensor) -> tf.Tensor:
         classes = y_pred.shape[-1]
         labels = tf.reshape(tf.cast(y_true, tf.int32), [-1])
         logits = tf.reshape(y_pred, [-1, classes])
-        truth = tf.one_hot(labels, classes)  # All zeros for the label -1.
+        if self.sets:
+            # These targets have the gradient of the summed probability, though not its value.
+            truth = tf.stop_gradient(tf.nn.softmax(allowed_logits(labels, logits, self.sets)))
+        else:
+            truth = tf.one_hot(checked(labels, classes), classes)
         targets = (1 - self.label_smoothing) * truth + self.label_smoothing / classes
-        weights = tf.gather([0.0, *(self.class_weights or [1.0] * classes)], labels + 1)
+        weights = tf.gather([0.0, *(self.class_weights or [1.0] * (classes + len(self.sets)))], labels + 1)
         losses = tf.nn.softmax_cross_entropy_with_logits(targets, logits)
+        if self.sets:
+            losses += (1 - self.label_smoothing) * tf.reduce_sum(tf.math.xlogy(truth, truth), axis=1)
         total, weight = tf.unstack(_over_replicas([tf.reduce_sum(weights * losses), tf.reduce_sum(weights)]))
         loss = tf.math.divide_no_nan(total, weight)
         return tf.reshape(loss, [1])  # Keras would not average a scalar over the replicas.
@@ -47,6 +58,7 @@ class PointCrossentropy(keras.losses.Loss):
             **super().get_config(),
             "class_weights": self.class_weights,
             "label_smoothing": self.label_smoothing,
+            "sets": self.sets,
         }
 
 

@@ -121,9 +121,11 @@ def _compiled_model(records: Records, config: TrainingConfig) -> models.Segmenta
     model.compile(
         optimizer=create_optimizer(recipe, model),
         loss=PointCrossentropy(
-            records.class_weights(recipe.class_weight_power).tolist(), recipe.label_smoothing
+            records.class_weights(recipe.class_weight_power).tolist(),
+            recipe.label_smoothing,
+            sets=records.spec.sets,
         ),
-        metrics=[MeanIoU(len(records.spec.classes))],
+        metrics=[MeanIoU(len(records.spec.classes), sets=records.spec.sets)],
     )
     return model
 
