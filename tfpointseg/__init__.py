@@ -32,6 +32,7 @@ _OBJECTS = {
     "TrainingConfig": "training.config",
     "build_records": "pipelines.build",
     "export": "serving",
+    "inspect_model": "model_card",
     "load_model": "model_file",
     "train": "training.trainer",
 }

@@ -48,6 +48,8 @@ class ModelFile:
 
     Attributes:
         status: None unless it came from a run folder.
+        network: The name of its class.
+        saved: When, as Keras notes it.
         fingerprint: A hash of the config and the weights.
     """
 
@@ -70,10 +72,12 @@ class ModelFile:
             # Reading every member checks its checksum, which Keras does not.
             with zipfile.ZipFile(io.BytesIO(self.content)) as archive:
                 members = {name: archive.read(name) for name in archive.namelist()}
-            self._config = json.loads(members["config.json"])["config"]
+            saved = json.loads(members["config.json"])
+            self._config, self.network = saved["config"], saved["class_name"]
+            # The date is no part of the fingerprint.
+            self.saved = json.loads(members.pop("metadata.json", b"{}")).get("date_saved")
         except (ValueError, TypeError, KeyError, OSError, zipfile.BadZipFile, zlib.error) as error:
             raise self._unloadable(f"it is damaged: {error}") from error
-        members.pop("metadata.json", None)  # It holds the date.
         self.fingerprint = hashlib.sha256(b"".join(members.values())).hexdigest()
 
     @cached_property

@@ -13,6 +13,7 @@ import tfpointseg
 from tfpointseg.cli.tables import print_table
 from tfpointseg.datasets import Dataset
 from tfpointseg.inference.evaluation import evaluate_files
+from tfpointseg.inference.truth import Truth
 from tfpointseg.inference.window_labeller import LocalLabeller
 from tfpointseg.records.augmentation import Augmentation
 from tfpointseg.training.config import Recipe, TrainingConfig
@@ -86,7 +87,7 @@ def _result(source: str, config: TrainingConfig, epochs: int, seed: int, folder:
         run = path.with_suffix("")
         model = tfpointseg.train(records, run, config, epochs=epochs, seed=seed)
         dataset = Dataset.from_dict(records.manifest.dataset)
-        scores = evaluate_files(LocalLabeller(model), dataset.files("val"), areas=dataset.areas)
+        scores = evaluate_files(LocalLabeller(model), dataset.files("val"), truth=Truth.of_val(dataset))
         facts = {"identity": identity, "weights": model.count_params(), "steps": load_run_info(run).steps}
         path.write_text(json.dumps({**facts, **scores}), encoding="utf-8")
     return json.loads(path.read_bytes())

@@ -6,6 +6,11 @@ from pathlib import Path
 from tfpointseg.paths import as_path
 
 
+def names() -> dict[str, Path]:
+    """Each bundled model's file."""
+    return {file.stem: file for file in sorted(Path(__file__).parent.glob("*.keras"))}
+
+
 def locate(run: str | os.PathLike[str]) -> Path:
     """The file of the bundled model that `run` names, or else `run` as a path.
 
@@ -14,5 +19,4 @@ def locate(run: str | os.PathLike[str]) -> Path:
     path = as_path(run)
     if path.is_file() or any(path.glob("*.keras")) or (path / "run.json").exists():
         return path
-    bundled = {file.stem: file for file in Path(__file__).parent.glob("*.keras")}
-    return bundled.get(str(run), path)
+    return names().get(str(run), path)

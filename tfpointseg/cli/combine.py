@@ -8,7 +8,7 @@ def combine(
     files: Annotated[list[Path], typer.Argument(help="Files that `evaluate --json` wrote.")],
 ) -> None:
     """Score the folds of a cross-validation by the sum of their confusion matrices."""
-    from tfpointseg.cli.reports import print_scores
+    from tfpointseg.cli.score_tables import print_scores
     from tfpointseg.scores import combine_folds
 
     print_scores(combine_folds(files))

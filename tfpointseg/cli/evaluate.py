@@ -1,18 +1,19 @@
-import json
+import logging
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tfpointseg.atomic import atomic_path
 from tfpointseg.cli import options
 from tfpointseg.cli.groups import option_groups
 from tfpointseg.errors import FileError, UserError
-from tfpointseg.paths import as_path
+from tfpointseg.terminal import echo
 
 if TYPE_CHECKING:
     from tfpointseg.inference.options import InputOptions
     from tfpointseg.io import ReadOptions
+
+logger = logging.getLogger(__name__)
 
 
 @option_groups(reading=options.reading, inputs=options.inputs)
@@ -21,6 +22,13 @@ def evaluate(
     paths: Annotated[
         list[Path] | None, typer.Argument(help="Labelled files or folders. [default: the val split]")
     ] = None,
+    dataset: Annotated[
+        str | None,
+        typer.Option(metavar="FILE", help="Score in the classes of this dataset file or benchmark."),
+    ] = None,
+    against: Annotated[
+        str | None, typer.Option(metavar="RUN", help="Compare with this model, by class and by file.")
+    ] = None,
     json_file: Annotated[Path | None, typer.Option("--json", help="Write the scores to this file.")] = None,
     report: Annotated[Path | None, typer.Option(help="Write an HTML report to this file.")] = None,
     *,
@@ -28,29 +36,59 @@ def evaluate(
     inputs: "InputOptions",
 ) -> None:
     """Score a model on every labelled point."""
-    from tfpointseg.cli.reports import print_scores
+    from tfpointseg.cli.score_tables import print_comparison, print_scores
     from tfpointseg.datasets import Dataset
-    from tfpointseg.inference.evaluation import evaluate_dataset, evaluate_files
-    from tfpointseg.inference.input_checks import find_inputs
+    from tfpointseg.inference.evaluation import DatasetName, evaluate_files, find_labelled
     from tfpointseg.inference.window_labeller import LocalLabeller
+    from tfpointseg.scores import write_scores
 
-    labeller = LocalLabeller(run)
-    if paths:
-        scores = evaluate_files(labeller, find_inputs(paths, labeller.spec, reading), inputs)
-    elif reading.model_dump(exclude_none=True):
-        raise UserError(
-            "--units, --columns and --label apply to PATH. The val split is read as it was built."
-        )
-    elif labeller.file and labeller.file.status:
-        scores = evaluate_dataset(labeller, Dataset.from_dict(labeller.file.status.dataset), inputs)
+    labeller, other = LocalLabeller(run), None if against is None else LocalLabeller(against)
+    chosen: DatasetName | None = dataset
+    if dataset is None and not paths:
+        runs = [it.file.status for it in (labeller, other) if it and it.file and it.file.status]
+        if not runs:
+            raise FileError(
+                run, "knows no val split, as only a run folder does. Name the files to score, or --dataset."
+            )
+        chosen = Dataset.from_dict(runs[0].dataset)
+    files, truth = find_labelled(labeller, paths or None, chosen, reading)
+    scores = evaluate_files(labeller, files, inputs, truth, other)
+
+    if against is None:
+        print_scores(scores)
     else:
-        raise FileError(run, "knows no val split, as only a run folder does. Name the files to score.")
-
-    print_scores(scores)
+        scores["model"], scores["against"]["model"] = run, against
+        print_comparison(scores, [against, run])
     if json_file:
-        with atomic_path(as_path(json_file)) as path:
-            path.write_text(json.dumps(scores, indent=2), encoding="utf-8")
+        write_scores(scores, json_file)
     if report:
         from tfpointseg.viz import write_report
 
         write_report(scores, report)
+
+
+def compare_on_val(run: Path, start: str) -> None:
+    """Prints the scores before and after fine-tuning, and keeps them in the finished run."""
+    from tfpointseg.cli.score_tables import print_comparison
+    from tfpointseg.datasets import Dataset
+    from tfpointseg.inference.evaluation import evaluate_files, find_labelled
+    from tfpointseg.inference.options import InputOptions
+    from tfpointseg.inference.window_labeller import LocalLabeller
+    from tfpointseg.model_card import SCORES_NAME
+    from tfpointseg.scores import write_scores
+
+    echo("Scoring both models on val. Stopping now loses nothing.")
+    try:
+        before, after = LocalLabeller(start), LocalLabeller(run)
+        assert after.file and after.file.status
+        files, truth = find_labelled(after, None, Dataset.from_dict(after.file.status.dataset), None)
+        # The files need not hold what only the earlier model uses.
+        unused = set(before.spec.features) - {*after.spec.features, *before.spec.optional_features}
+        inputs = InputOptions(without=tuple(sorted(unused)), any_spacing=True)
+        scores = evaluate_files(after, files, inputs, truth, before)
+    except (UserError, OSError) as error:
+        logger.warning("The run is complete, but could not be scored: %s", error)
+        return
+    print_comparison(scores, ["before", "after"])
+    scores["model"], scores["against"]["model"] = str(run), start
+    write_scores(scores, run / SCORES_NAME)

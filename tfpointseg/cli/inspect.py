@@ -1,7 +1,7 @@
 import shlex
 from pathlib import Path
 from statistics import median
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -16,11 +16,12 @@ if TYPE_CHECKING:
     from tfpointseg.io import FileInfo, ReadOptions
 
 _MIXED_SPACING_RATIO = 4
+_FILES_NAMED = 3
 
 
 @option_groups(reading=options.reading)
 def inspect(
-    paths: Annotated[list[Path], typer.Argument(help="Point cloud files or folders.")],
+    paths: Annotated[list[Path], typer.Argument(help="Point cloud files or folders, or models.")],
     write_config: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="Write a dataset YAML for these files."),
@@ -28,7 +29,19 @@ def inspect(
     *,
     reading: "ReadOptions",
 ) -> None:
-    """Report what point clouds hold, and draft a dataset file for them."""
+    """Report what point clouds or models hold, and draft a dataset file for point clouds."""
+    from tfpointseg.model_card import inspect_model, names_model
+
+    models = [path for path in paths if names_model(path)]
+    if models and (write_config or len(models) < len(paths)):
+        raise UserError(f"{models[0]} is a model. Inspect it without scans and without --write-config.")
+    for model in models:
+        _print_model(model, inspect_model(model))
+    if not models:
+        _inspect_scans(paths, write_config, reading)
+
+
+def _inspect_scans(paths: list[Path], write_config: Path | None, reading: "ReadOptions") -> None:
     from tfpointseg.datasets import find_files
     from tfpointseg.datasets.drafting import check_free, write_dataset_file
     from tfpointseg.datasets.inspection import inspect_files
@@ -45,6 +58,7 @@ def inspect(
         _print_file(summary)
     if inspection.summaries:
         _print_totals(inspection)
+        _suggest_models(inspection, paths)
     for error in inspection.damaged:
         typer.echo(printable(f"Unreadable: {error}"), err=True)
     if write_config:
@@ -65,6 +79,54 @@ def _frame(info: "FileInfo") -> str:
     )
 
 
+def _print_model(run: Path, card: dict[str, Any]) -> None:
+    from tfpointseg.cli.score_tables import print_scores
+    from tfpointseg.cli.tables import print_table
+
+    spec, training, scores = card["spec"], card["training"], card["scores"]
+    features = [f"{name} (optional)" if name in spec.optional_features else name for name in spec.features]
+    learned = f"learned from {' to '.join(map(_metres, spec.spacing))}; " if spec.spacing else ""
+    saved = f", saved on {card['saved'].partition('@')[0]}" if card["saved"] else ""
+    echo(str(run))
+    echo(f"  network   {card['network']}, in windows of {_metres(card['window'].extent * spec.voxel_size)}")
+    echo(f"  features  {', '.join(features) or 'none'}")
+    echo(f"  spacing   {learned}voxels of {spec.voxel_size:g} m")
+    echo(f"  origin    dataset {spec.name}{saved}")
+    if training:
+        start = f"fine-tuned from {training['start_from']}" if training["start_from"] else "trained afresh"
+        done = f"{training['steps'] or 0:,} steps in {training['seconds'] or 0:,.0f} s"
+        echo(
+            f"            {start} on {training['records']}: {done if training['finished'] else 'unfinished'}"
+        )
+        if training["best_epoch"]:
+            echo(f"  val mIoU  {training['best_miou']:.4f} on voxels, after epoch {training['best_epoch']}")
+    print_table(["class", "codes"], ([name, ", ".join(map(str, own))] for name, own in spec.classes.items()))
+    if scores:
+        paths = [as_path(scene["path"]).name for scene in scores.get("scenes", ())]
+        echo(f"Scores on {', '.join(paths) if 0 < len(paths) <= _FILES_NAMED else f'{len(paths):,} files'}:")
+        print_scores(scores)
+    elif training:
+        name = shlex.quote(str(run))
+        echo(f"To keep its scores here: tfpointseg evaluate {name} --json {name}/scores.json")
+    else:
+        echo(f"To score it on your scans: tfpointseg evaluate {shlex.quote(str(run))} LABELLED")
+
+
+def _suggest_models(inspection: "Inspection", paths: list[Path]) -> None:
+    from tfpointseg import bundled
+
+    counts = inspection.viewpoints
+    for viewpoint, count in counts.most_common():
+        subject = f"{count:,} of the files seem" if len(counts) > 1 else "These points seem"
+        model = viewpoint.model if viewpoint.model in bundled.names() else None
+        verdict = f"The bundled model `{model}` fits" if model else "No bundled model fits, so train your own"
+        echo(f"{subject} to be scanned {viewpoint}. {verdict}.")
+        if model and len(counts) == 1:
+            given = shlex.join(map(str, paths)) if len(paths) <= _FILES_NAMED else "PATH..."
+            echo(f"  To label them:  tfpointseg predict {model} {given} --output labelled")
+            echo(f"  To fine-tune:   tfpointseg train --from {model} ...")
+
+
 def _print_file(summary: "FileSummary") -> None:
     info, path = summary.file.info, summary.file.path
     facts = [f"{info.points:,} points"]
@@ -79,6 +141,8 @@ def _print_file(summary: "FileSummary") -> None:
     echo(f"  {', '.join(facts)}; {_frame(info)}")
     echo(f"  features  {', '.join(summary.varying) or 'none'}")
     echo(f"  classes   {classes or 'none'}")
+    if summary.unlabelled:
+        echo("            A part of it has not been classified.")
 
 
 def _print_totals(inspection: "Inspection") -> None:

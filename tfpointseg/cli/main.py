@@ -2,9 +2,11 @@
 
 import logging
 import sys
+from typing import Annotated
 
 import typer
 
+from tfpointseg import __version__
 from tfpointseg.cli import process
 from tfpointseg.cli.build import build
 from tfpointseg.cli.combine import combine
@@ -36,8 +38,18 @@ for command in (train, evaluate, combine, predict, export, view, download, demo,
 app.command(context_settings=BEAM_SETTINGS)(predict_beam)
 
 
+def _print_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"tfpointseg {__version__}")
+        raise typer.Exit
+
+
 @app.callback()
-def _show_log_messages() -> None:
+def _show_log_messages(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
     logger = logging.getLogger("tfpointseg")
     handler = logging.StreamHandler()
     handler.setFormatter(PrintableFormatter())

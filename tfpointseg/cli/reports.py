@@ -1,31 +1,10 @@
 """What several commands print at their end."""
 
-from typing import Any
-
 from tfpointseg.cli.tables import print_table
 from tfpointseg.datasets import DataSpec
 from tfpointseg.errors import UserError
 from tfpointseg.inference.prediction import EDITED, PredictionSummary
-from tfpointseg.scores import describe_left_out
 from tfpointseg.terminal import echo
-
-
-def print_scores(scores: dict[str, Any]) -> None:
-    print_table(
-        ["class", "IoU", "points"],
-        (
-            [name, "-" if iou is None else f"{iou:.3f}", f"{scores['support'][name]:,}"]
-            for name, iou in scores["iou"].items()
-        ),
-    )
-    line = f"mIoU {scores['miou']:.4f}, overall accuracy {scores['overall_accuracy']:.4f}"
-    if "voxel_accuracy" in scores:
-        line += f", voxel accuracy {scores['voxel_accuracy']:.4f}"
-    echo(f"{line}, on {scores['points']:,} points")
-    if scores["left_out"]:
-        echo(f"{describe_left_out(scores)}:")
-        rows = ([it["reason"], str(it["code"]), f"{it['points']:,}"] for it in scores["left_out"])
-        print_table(["reason", "code", "points"], rows)
 
 
 def report_summary(summary: PredictionSummary, spec: DataSpec, output: object) -> None:

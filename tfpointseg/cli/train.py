@@ -3,6 +3,7 @@ from typing import Annotated, Literal
 
 import typer
 
+from tfpointseg.cli.evaluate import compare_on_val
 from tfpointseg.paths import as_path
 from tfpointseg.terminal import echo
 
@@ -46,8 +47,9 @@ def train(
     settings = TrainingConfig.load(config) if config else TrainingConfig()
     recipe = precision and settings.recipe.model_copy(update={"precision": precision})
     given = {"model": model, "preset": preset, "recipe": recipe}
+    source = Records(records)
     trainer.train(
-        Records(records),
+        source,
         output,
         settings.model_copy(update={name: value for name, value in given.items() if value}),
         epochs=epochs,
@@ -58,3 +60,5 @@ def train(
     )
     if (output := as_path(output)).exists():  # Only the chief of a cluster writes.
         echo(f"Saved the run in {output}")
+        if start_from is not None and "val" in source.manifest.splits:
+            compare_on_val(output, start_from)

@@ -7,7 +7,7 @@ from urllib.parse import quote, unquote_to_bytes
 
 from pydantic import TypeAdapter
 
-from tfpointseg.datasets.areas import AreaSplit
+from tfpointseg.datasets.areas import AreaSplit, LabelledAreas
 from tfpointseg.datasets.finding import open_scan
 from tfpointseg.datasets.layouts import BENCHMARKS
 from tfpointseg.datasets.schema import Schema
@@ -28,6 +28,7 @@ class Dataset:
         voxel_size: The user's choice, if there is one.
         areas: Divides the points of files between `train` and `val`.
         benchmark: Its name among the public benchmarks, if the splits are official ones.
+        labelled: Where the files are labelled, if not everywhere.
     """
 
     schema: Schema
@@ -35,6 +36,7 @@ class Dataset:
     voxel_size: float | None = None
     areas: AreaSplit | None = None
     benchmark: str | None = None
+    labelled: LabelledAreas | None = None
 
     def files(self, split: str) -> list[PointFile]:
         """The files of a split. Where there are `areas`, those tell which of their points belong to it."""

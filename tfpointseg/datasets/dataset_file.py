@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import yaml
-from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
-from tfpointseg.datasets.areas import Rectangle
+from tfpointseg.datasets.areas import Rectangle, Shape
 from tfpointseg.datasets.schema import Code, Metres, SceneMode
 from tfpointseg.errors import FileError
 from tfpointseg.io.options import Units
@@ -55,8 +55,9 @@ class DatasetFile(BaseModel):
 
     name: str | None = None
     layout: str | None = None
-    splits: dict[Literal["train", "val", "test"], Patterns]
+    splits: dict[Literal["train", "val", "test"], Patterns] = {}
     val_areas: tuple[Rectangle, ...] | None = None
+    labelled_areas: Annotated[tuple[Shape, ...], Field(min_length=1)] | None = None
     columns: Names = ()
     label: str | None = None
     units: Units | None = None

@@ -4,17 +4,20 @@ import glob
 import logging
 from collections import defaultdict
 from collections.abc import Generator, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import yaml
 
 from tfpointseg.atomic import atomic_path
-from tfpointseg.datasets.class_names import name_codes, uses_asprs_codes
+from tfpointseg.datasets.areas import LabelledAreas
+from tfpointseg.datasets.class_names import ASPRS_NAMES, ASPRS_OVERLAP, name_codes, uses_asprs_codes
 from tfpointseg.datasets.finding import find_files, scans_matching
 from tfpointseg.datasets.inspection import FileSummary, Inspection, inspect_files
 from tfpointseg.datasets.layouts import layout_of
-from tfpointseg.datasets.splitting import Choice, split_by_area, split_by_scene
+from tfpointseg.datasets.partial_labels import BLANK_CODES, outside
+from tfpointseg.datasets.splitting import Choice, extent_of, split_by_area, split_by_scene
 from tfpointseg.datasets.voxel_size import choose_voxel_size
 from tfpointseg.errors import FileError, UserError
 from tfpointseg.io import PointFile, ReadOptions
@@ -25,8 +28,8 @@ from tfpointseg.progress import progress_bar
 
 logger = logging.getLogger(__name__)
 
-_ASPRS_NON_CLASSES = {0, 12, *NOISE_CODES}  # never classified, overlap and noise name no object
-_ASPRS_UNCLASSIFIED = 1
+_ASPRS_NON_CLASSES = {0, ASPRS_OVERLAP, *NOISE_CODES}  # never classified, overlap and noise name no object
+_ASPRS_OBJECTS = (1, 2, 3, 4, 5, 6, 9, 14, 15, 17)
 _FEWEST_POINTS_OF_A_CLASS = 50
 
 
@@ -70,7 +73,7 @@ def write_dataset_file(path: Path, inspection: Inspection) -> None:
 
 
 def _is_labelled(summary: FileSummary) -> bool:
-    blank = {*_ASPRS_NON_CLASSES, _ASPRS_UNCLASSIFIED} if uses_asprs_codes([summary.file]) else {MISSING_CODE}
+    blank = {*_ASPRS_NON_CLASSES, *BLANK_CODES} if uses_asprs_codes([summary.file]) else {MISSING_CODE}
     return bool(len(summary.sample)) and not set(summary.code_counts) <= blank
 
 
@@ -90,6 +93,11 @@ def _draft(path: Path, inspection: Inspection) -> Iterator[str]:
         raise UserError("No labelled file has 1,000 distinct points, which is too little to train on.")
     names = name_codes(counts, files)
     ignored = {MISSING_CODE} & set(counts) | (_ASPRS_NON_CLASSES if uses_asprs_codes(files) else set())
+    inspection, labelled = _labelled_part(inspection)
+    merged = _everything_else(inspection)
+    if merged:
+        ignored -= set(merged)
+        inspection, names[merged[0]] = _merging(inspection, merged), ASPRS_NAMES[1]
     usable = inspection.usable_counts
     codes = [code for code in usable if code not in ignored and usable[code] >= _FEWEST_POINTS_OF_A_CLASS]
     if layout:
@@ -108,6 +116,11 @@ def _draft(path: Path, inspection: Inspection) -> Iterator[str]:
     choice = yield from _split_lines(inspection, codes, path.parent, by_scene=bool(layout) and len(files) > 1)
     if lopsided := ", ".join(names[code] for code in np.array(codes)[~choice.on_both_sides].tolist()):
         logger.warning("These classes lie in too few places to be in both splits: %s.", lopsided)
+    if labelled:
+        logger.warning("The survey is labelled in part. Check `labelled_areas` in the dataset file.")
+        yield "\n# The rest is not classified yet. The model sees it, but neither learns nor is scored on it."
+        yield "labelled_areas:"
+        yield from (f"  - {list(rectangle)}" for rectangle in labelled.shapes)
 
     if reading := files[0].options.model_dump(mode="json", exclude_defaults=True):
         yield "\n# How to read the files."
@@ -117,16 +130,49 @@ def _draft(path: Path, inspection: Inspection) -> Iterator[str]:
         yield "\n# Each class with its codes in the files. Predictions carry the first code."
         yield "# Rename freely, or merge classes like this:  vegetation: [5, 3, 4]"
         yield "classes:"
-        for code, share in zip(codes, choice.shares, strict=True):
-            yield f"  {names[code]}: [{code}]  # {usable[code]:,} points, about {share:.0%} of them in val"
+        listed = {code: merged if code in merged else [code] for code in codes}
+        for (code, own), share in zip(listed.items(), choice.shares, strict=True):
+            if len(own) > 1:
+                yield "  # All that was not classified. Its further codes let `evaluate` score other models."
+            yield f"  {names[code]}: {own}  # {usable[code]:,} points, about {share:.0%} of them in val"
+        unused = set(counts).difference(*listed.values())
         yield "\n# Codes that are neither learned nor scored. A code that is listed nowhere stops the build."
-        for code in sorted(set(counts) - set(codes)):
+        for code in sorted(unused):
             yield f"#   {code}: {names[code]}, {counts[code]:,} points" + (
                 "" if code in ignored else " (too few usable)"
             )
-        yield f"ignore: {sorted(ignored | set(counts) - set(codes))}"
+        yield f"ignore: {sorted(ignored | unused)}"
     yield "\n# The finest detail that the model sees, in metres. By default it follows the point spacing."
     yield f"# voxel_size: {choose_voxel_size(inspection.spacings, layout.schema if layout else None)}"
+
+
+def _labelled_part(inspection: Inspection) -> tuple[Inspection, LabelledAreas | None]:
+    """The inspection with only the samples from the labelled areas, and those unless they are all."""
+    holes = [hole for summary in inspection.summaries for hole in summary.unlabelled]
+    if not holes or not (shapes := outside(holes, extent_of(inspection.summaries).tolist())):
+        return inspection, None
+    areas = LabelledAreas(shapes=tuple(shapes))
+    summaries = [replace(it, sample=it.sample[areas.holds(it.sample["xy"])]) for it in inspection.summaries]
+    return Inspection(summaries, []), areas
+
+
+def _everything_else(inspection: Inspection) -> list[int]:
+    """Where LAS files classify one thing only, such as the ground: the codes of the rest, theirs first."""
+    counts = inspection.usable_counts
+    common = [code for code, count in counts.items() if count >= _FEWEST_POINTS_OF_A_CLASS]
+    blank = [code for code in reversed(BLANK_CODES) if code in common]
+    named = set(common) - {*BLANK_CODES, *_ASPRS_NON_CLASSES}
+    if not (uses_asprs_codes(inspection.files) and blank and len(named) == 1):
+        return []
+    return blank + [code for code in _ASPRS_OBJECTS if code not in counts]
+
+
+def _merging(inspection: Inspection, codes: list[int]) -> Inspection:
+    """The inspection with the first of `codes` for all of them in its samples."""
+    summaries = [replace(summary, sample=summary.sample.copy()) for summary in inspection.summaries]
+    for summary in summaries:
+        summary.sample["code"][np.isin(summary.sample["code"], codes)] = codes[0]
+    return Inspection(summaries, [])
 
 
 def _split_lines(

@@ -6,6 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tfpointseg.datasets.areas import Rectangle
+from tfpointseg.datasets.class_names import ASPRS_OVERLAP, uses_asprs_codes
+from tfpointseg.datasets.partial_labels import LabelMap
+from tfpointseg.datasets.viewpoint import Viewpoint, judge_viewpoint
 from tfpointseg.datasets.withholding import withhold_noise
 from tfpointseg.errors import FileError
 from tfpointseg.io import Chunk, PointFile
@@ -27,6 +31,7 @@ class FileSummary:
         varying: The standard features that take more than one value.
         sample: Rows of `SAMPLE` from each class, without noise and withheld points. A weight is the number
             of points that its row stands for.
+        unlabelled: Where a LAS file that is classified in part is not.
     """
 
     file: PointFile
@@ -35,6 +40,8 @@ class FileSummary:
     code_counts: Counter[int]
     varying: tuple[str, ...]
     sample: np.ndarray
+    viewpoint: Viewpoint | None
+    unlabelled: list[Rectangle]
 
 
 @dataclass
@@ -64,6 +71,11 @@ class Inspection:
     @property
     def spacings(self) -> list[float]:
         return [summary.spacing for summary in self.summaries if summary.spacing]
+
+    @property
+    def viewpoints(self) -> Counter[Viewpoint]:
+        """The number of files that seem to be scanned from each."""
+        return Counter(summary.viewpoint for summary in self.summaries if summary.viewpoint)
 
     @property
     def usable_features(self) -> list[str]:
@@ -110,7 +122,7 @@ def inspect_files(files: Sequence[PointFile], done: Callable[[PointFile], None] 
 def _summarise(file: PointFile, samples_per_class: int) -> FileSummary:
     features = [name for name in STANDARD_FEATURES if name in file.info.features]
     statistics, variation = Statistics(file.info.units_known), Variation(features)
-    samples = [np.empty(0, SAMPLE)]
+    samples, label_map = [np.empty(0, SAMPLE)], LabelMap()
     rng = np.random.default_rng(0)
     for chunk in (withhold_noise(it, None) for it in file.chunks(features)):
         if not file.info.has_labels:
@@ -125,15 +137,22 @@ def _summarise(file: PointFile, samples_per_class: int) -> FileSummary:
             )
         if chunk.codes is not None:
             samples.append(_sample_each_class(chunk, chunk.codes, samples_per_class, rng))
+        if chunk.codes is not None and uses_asprs_codes([file]):
+            rows = chunk.codes != ASPRS_OVERLAP
+            rows &= True if chunk.withheld is None else ~chunk.withheld
+            label_map.add(chunk.xyz.compress(rows, axis=0), chunk.codes[rows])
     statistics.check_metres(file)
     varying = tuple(name for name in features if name not in variation.constant)
+    spacing = statistics.spacing
     return FileSummary(
         file,
-        statistics.spacing,
+        spacing,
         statistics.non_finite,
         statistics.code_counts,
         varying,
         np.concatenate(samples),
+        judge_viewpoint(statistics.patches, spacing) if spacing else None,
+        label_map.unlabelled(spacing) if spacing else [],
     )
 
 

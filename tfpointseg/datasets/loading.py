@@ -3,11 +3,14 @@
 import os
 import textwrap
 from collections import defaultdict
+from collections.abc import Iterable
+from itertools import chain
 from pathlib import Path
+from typing import Literal
 
 from pydantic import ValidationError
 
-from tfpointseg.datasets.areas import AreaSplit
+from tfpointseg.datasets.areas import AreaSplit, LabelledAreas
 from tfpointseg.datasets.dataset import Dataset
 from tfpointseg.datasets.dataset_file import DatasetFile, explain, read_dataset_file
 from tfpointseg.datasets.finding import (
@@ -36,6 +39,21 @@ def load_dataset(name_or_yaml: str | Path, input_dir: str | Path | None = None) 
     name = str(name_or_yaml).lower()
     if name in BENCHMARKS:
         return _load_benchmark(name, input_dir)
+    path = _find_file(name_or_yaml)
+    return _load_file(path, absolute(input_dir or path.parent), "train")
+
+
+@listing_once()
+def load_for_scoring(name_or_yaml: str | os.PathLike[str], with_files: bool) -> Dataset:
+    """A dataset that needs no `train` split. Without its files, it needs and has no split at all."""
+    name = str(name_or_yaml).lower()
+    if name in BENCHMARKS:
+        return _load_benchmark(name, None) if with_files else Dataset(BENCHMARKS[name].schema, {})
+    path = _find_file(name_or_yaml)
+    return _load_file(path, path.parent, "val" if with_files else None)
+
+
+def _find_file(name_or_yaml: str | os.PathLike[str]) -> Path:
     path = absolute(name_or_yaml)
     if (path / "dataset.yaml").is_file():
         path /= "dataset.yaml"
@@ -44,7 +62,7 @@ def load_dataset(name_or_yaml: str | Path, input_dir: str | Path | None = None) 
             f"'{name_or_yaml}' is neither a dataset file nor one of {', '.join(LAYOUTS)}, s3dis-area1 to 6. "
             "`tfpointseg inspect FOLDER --write-config FILE` writes a dataset file for your own scans."
         )
-    return _load_file(path, absolute(input_dir or path.parent))
+    return path
 
 
 def load_schema(name_or_yaml: str | Path) -> Schema:
@@ -75,24 +93,27 @@ def _load_benchmark(name: str, input_dir: str | Path | None) -> Dataset:
     return Dataset(layout.schema.model_copy(update={"name": name}), splits, benchmark=name)
 
 
-def _load_file(path: Path, base: Path) -> Dataset:
+def _load_file(path: Path, base: Path, needed: Literal["train", "val"] | None) -> Dataset:
+    """No file is looked for if no split is `needed`."""
     file = read_dataset_file(path)
     if file.layout is not None and file.layout not in LAYOUTS:
         raise FileError(path, f"`layout` should be one of {', '.join(LAYOUTS)}, not '{file.layout}'")
     if file.layout is None and file.classes is None:
         raise FileError(path, "`classes` is missing; list each class with its codes, such as `ground: [2]`")
-    if not file.splits.get("train"):
-        raise FileError(path, "`splits` has no `train`; add one, such as `train: tiles/*.laz`")
     if file.val_areas and not file.splits.get("val"):
-        file.splits["val"] = file.splits["train"]
-    splits = _find_splits(path, base, file)
+        file.splits["val"] = file.splits.get("train", ())
+    if needed and not file.splits.get(needed):
+        raise FileError(path, f"`splits` has no `{needed}`; add one, such as `{needed}: tiles/*.laz`")
+    splits = _find_splits(path, base, file) if needed else {}
+    names = splits.values() if needed else [map(Path, patterns) for patterns in file.splits.values()]
     try:
-        schema = _make_schema(file, os.fsencode(path.stem).decode(errors="replace"), splits)
+        schema = _make_schema(file, os.fsencode(path.stem).decode(errors="replace"), chain(*names))
+        labelled = LabelledAreas(shapes=file.labelled_areas) if file.labelled_areas else None
         areas = AreaSplit(val=file.val_areas) if file.val_areas else None
     except ValidationError as error:
         raise explain(path, error) from error
     _refuse_shared_files(path, splits, divided_by_area=areas is not None)
-    return Dataset(schema, splits, file.voxel_size, areas)
+    return Dataset(schema, splits, file.voxel_size, areas, labelled=labelled)
 
 
 def _find_splits(path: Path, base: Path, file: DatasetFile) -> Splits:
@@ -111,7 +132,7 @@ def _find_splits(path: Path, base: Path, file: DatasetFile) -> Splits:
     return {split: without_repeats(scans) for split, scans in found.items()}
 
 
-def _make_schema(file: DatasetFile, default_name: str, splits: Splits) -> Schema:
+def _make_schema(file: DatasetFile, default_name: str, paths: Iterable[Path]) -> Schema:
     fields = LAYOUTS[file.layout].schema.model_dump(exclude_unset=True) if file.layout else {}
     if file.classes is not None:
         # The layout's choices went with its own classes.
@@ -122,7 +143,7 @@ def _make_schema(file: DatasetFile, default_name: str, splits: Splits) -> Schema
     reading = {key: given[key] for key in ReadOptions.model_fields if given.get(key)}
     fields["reading"] = fields.get("reading", {}) | reading
     fields |= {key: given[key] for key in Schema.model_fields if key in given}
-    odd = (path for paths in splits.values() for path in paths if path.suffix.lower() not in EXTENSIONS)
+    odd = (path for path in paths if path.suffix.lower() not in EXTENSIONS)
     suffixes = {path.suffix.lower() for path in odd if not benchmark_reader(path)}
     return Schema.model_validate(
         fields | {"name": file.name or default_name, "extensions": sorted(suffixes - {""})}

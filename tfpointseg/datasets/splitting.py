@@ -64,14 +64,17 @@ def split_by_scene(summaries: Sequence[FileSummary], codes: Sequence[int]) -> Ch
     return max(choices, key=lambda choice: choice.merit[0])
 
 
+def extent_of(summaries: Sequence[FileSummary]) -> np.ndarray:
+    """A rectangle of whole metres around the files."""
+    corners = np.concatenate([it.file.info.bounds for it in summaries if it.file.info.bounds is not None])
+    return np.concatenate([np.floor(corners.min(axis=0)[:2]) - 1, np.ceil(corners.max(axis=0)[:2]) + 1])
+
+
 def split_by_area(summaries: Sequence[FileSummary], codes: Sequence[int]) -> tuple[AreaSplit, Choice]:
     """Cuts the area into blocks of equally many points, and holds out some. `codes` are ascending."""
     sample = np.concatenate([summary.sample for summary in summaries])
     sample = sample[np.isin(sample["code"], codes)]
-    corners = np.concatenate([it.file.info.bounds for it in summaries if it.file.info.bounds is not None])[
-        :, :2
-    ]
-    extent = np.concatenate([np.floor(corners.min(axis=0)) - 1, np.ceil(corners.max(axis=0)) + 1])
+    extent = extent_of(summaries)
 
     options = []
     for count in _BLOCK_COUNTS:

@@ -1,135 +1,198 @@
 """Scores a model on every original labelled point."""
 
-from collections.abc import Iterator, Sequence
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import repeat
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from tfpointseg.datasets import AreaSplit, Dataset, DataSpec, Schema
-from tfpointseg.datasets.schema import IGNORED, UNLABELLED
+from tfpointseg.datasets import Dataset, find_files
+from tfpointseg.datasets.loading import load_for_scoring
 from tfpointseg.errors import FileError, UserError
-from tfpointseg.inference.codes import count_codes
 from tfpointseg.inference.failures import Failures
-from tfpointseg.inference.input_checks import as_scans, scenes_to_read, sound_scans
+from tfpointseg.inference.input_checks import as_scans, find_inputs, scenes_to_read, sound_scans
 from tfpointseg.inference.labelling import Prediction, label_scenes
 from tfpointseg.inference.options import InputOptions
-from tfpointseg.inference.scan import Hidden, Scan
+from tfpointseg.inference.scan import CHUNK_POINTS, Scan
 from tfpointseg.inference.scene import group_scans
+from tfpointseg.inference.terrain_scores import TerrainErrors, TerrainTally, terrain_scores
+from tfpointseg.inference.truth import NO_POSITION, Truth
 from tfpointseg.inference.window_labeller import WindowLabeller
-from tfpointseg.io import PointFile
-from tfpointseg.io.point_file import NOISE_CODES
+from tfpointseg.io import PointFile, ReadOptions
 from tfpointseg.scores import LeftOut, overall_scores, summarize
 
-_NO_POSITION = "no position"
+DatasetName = Dataset | str | os.PathLike[str]
 
 
-def evaluate_dataset(
-    labeller: WindowLabeller, dataset: Dataset, inputs: InputOptions = InputOptions()
-) -> dict[str, Any]:
-    """`evaluate_files` on the val split, without the codes that the dataset ignores."""
-    return evaluate_files(labeller, dataset.files("val"), inputs, dataset.areas, dataset.schema)
+def find_labelled(
+    labeller: WindowLabeller,
+    paths: Sequence[Path] | None,
+    dataset: DatasetName | None,
+    reading: ReadOptions | None,
+) -> tuple[list[PointFile], Truth]:
+    """The files at `paths` or else of the dataset's val split, in its classes or else in the model's."""
+    if dataset is None:
+        return find_inputs(paths or (), labeller.spec, reading), Truth(labeller.spec)
+    if paths is not None:
+        truth = whole_truth(labeller, dataset)
+        return find_files(paths, truth.schema, reading), truth
+    if reading and reading.model_dump(exclude_none=True):
+        raise UserError(
+            "--units, --columns and --label apply to PATH. A val split is read as its dataset says."
+        )
+    if not isinstance(dataset, Dataset):
+        dataset = load_for_scoring(dataset, with_files=True)
+    return dataset.files("val"), Truth.of_val(dataset)
+
+
+def whole_truth(labeller: WindowLabeller, dataset: DatasetName | None) -> Truth:
+    """For points that the user names, which belong to no split."""
+    if dataset is None:
+        return Truth(labeller.spec)
+    if not isinstance(dataset, Dataset):
+        dataset = load_for_scoring(dataset, with_files=False)
+    return replace(Truth.of_val(dataset), val=None)
 
 
 def evaluate_files(
     labeller: WindowLabeller,
     files: Sequence[PointFile],
     inputs: InputOptions = InputOptions(),
-    areas: AreaSplit | None = None,
-    schema: Schema | None = None,
+    truth: Truth | None = None,
+    against: WindowLabeller | None = None,
 ) -> dict[str, Any]:
     """The report that `evaluate --json` writes.
 
     Args:
-        labeller: The model, in whose classes the scores are.
+        labeller: The model.
         files: Labelled files.
         inputs: How they meet the model.
-        areas: Restricts them to the val area.
-        schema: The files' own, whose ignored codes are not scored either.
+        truth: How their codes are read; by default, as the model's dataset was.
+        against: A second model, whose report on the same points goes under the key `against`.
 
     Raises:
         UserError: If any file fails, since a score over the others would mislead.
     """
-    spec, failures = labeller.spec, Failures()
-    scans = as_scans(files, spec, inputs)
-    for scan in scans:
-        if scan.file.info.points and not scan.file.info.has_labels:
-            raise FileError(scan.path, "has no labels to score against. Use `predict` for such files.")
-        # A model that is to find noise gets no help from the truth.
-        scan.hide_noise, scan.areas = spec.class_codes.isdisjoint(NOISE_CODES), areas
-    scenes = group_scans(sound_scans(scans, failures), labeller, inputs.scenes)
-    confusions = {scan: np.zeros((len(spec.classes),) * 2, np.int64) for scan in scans}
-    scenes, voxel_confusions, left_out = scenes_to_read(scenes, confusions, failures), [], LeftOut()
-    with label_scenes(labeller, [] if failures else scenes, confusions) as labelled:
-        for scan, predictions in labelled:
-            with failures.of(scan.path), scan.unchanged():
-                pairs = []
-                for pair in _truth_and_prediction(scan, predictions, schema, left_out):
-                    confusions[scan] += _confusion(*pair, spec)
-                    if spec.score_voxel_size:
-                        pairs.append(pair)
-                if pairs:
-                    voxel_confusions.append(_voxel_confusion(scan.file, pairs, spec))
-    if failures:
-        raise UserError(f"{len(failures)} of {len(files)} files failed, so there is no score.")
-
-    report = summarize(np.sum(list(confusions.values()), axis=0), spec.class_names, left_out)
-    if not report["points"]:
-        raise UserError("The files hold no point of any of the model's classes, so there is no score.")
-    report["points_without_position"] = sum(
-        n for (_, reason), n in left_out.items() if reason == _NO_POSITION
-    )
-    if voxel_confusions:
-        report["voxel_accuracy"] = overall_scores(np.sum(voxel_confusions, axis=0))["overall_accuracy"]
-    report["scenes"] = [{"path": str(scan.path), **overall_scores(confusions[scan])} for scan in scans]
-    return report
+    truth = truth or Truth(labeller.spec)
+    if truth.schema is truth.owner and not inputs.scenes:
+        inputs = replace(inputs, scenes=truth.schema.scenes)
+    models = [labeller] if against is None else [labeller, against]
+    # Both are checked before either starts, and neither is asked to do without what only the other uses.
+    features, scorers = {name for model in models for name in model.spec.features}, []
+    for model in models:
+        without = tuple(it for it in inputs.without if it in model.spec.features or it not in features)
+        scorers.append(_Scorer(model, files, replace(inputs, without=without), truth))
+    report = scorers[0].report()
+    return report if against is None else report | {"against": scorers[1].report()}
 
 
-def _truth_and_prediction(
-    scan: Scan, predictions: Iterator[Prediction], schema: Schema | None, left_out: LeftOut
-) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """The class indices of each chunk. The truth is `IGNORED` at the points that it counts in `left_out`."""
-    spec = scan.spec
-    for classes, _, hidden, codes in predictions:
-        assert codes is not None
-        seen = hidden == Hidden.NOT
-        ignored = np.isin(codes, spec.ignore)
-        if schema:
-            ignored |= np.isin(codes, schema.ignore)
-        if schema and schema.ignore_others:
-            ignored |= ~np.isin(codes, list(schema.class_codes))
-        judged = seen & ~ignored
-        truth = np.full(len(codes), IGNORED, np.int16)
-        truth[judged] = spec.class_indices(codes[judged], scan.path)
-        reasons = {
-            "withheld": hidden == Hidden.WITHHELD,
-            "noise": hidden == Hidden.NOISE,
-            "ignored": seen & ignored,
-            "not a class of the model": judged & (truth == IGNORED),
-            _NO_POSITION: (truth != IGNORED) & (classes == UNLABELLED),
-        }
-        for reason, rows in reasons.items():
-            left_out.update({(code, reason): points for code, points in count_codes(codes[rows]).items()})
-        yield truth, classes
+class _Scorer:
+    """One model on some files. Making it checks all that needs no model."""
+
+    def __init__(
+        self, labeller: WindowLabeller, files: Sequence[PointFile], inputs: InputOptions, truth: Truth
+    ) -> None:
+        self._labeller, self._truth, self._failures = labeller, truth, Failures()
+        self._allowed = truth.schema.membership
+        self._columns, self._ground = truth.columns(labeller.spec), truth.ground(files)
+        scans = as_scans(files, labeller.spec, inputs)
+        for scan in scans:
+            if scan.file.info.points and not scan.file.info.has_labels:
+                raise FileError(scan.path, "has no labels to score against. Use `predict` for such files.")
+            # A model that is to find noise gets no help from the truth.
+            scan.hidden_noise, scan.areas = "none" if truth.scores_noise else "all", truth.val
+        # Their columns are the model's own classes.
+        self._counts = {scan: np.zeros((len(self._allowed), len(self._columns)), np.int64) for scan in scans}
+        self._terrains: dict[Scan, TerrainErrors] = {}
+        self._voxels: list[np.ndarray] = []
+        self._left_out = LeftOut()
+        scenes = group_scans(sound_scans(scans, self._failures), labeller, inputs.scenes)
+        self._scenes = scenes_to_read(scenes, self._counts, self._failures)
+        self._refuse_failures()
+
+    def report(self) -> dict[str, Any]:
+        with label_scenes(self._labeller, self._scenes, self._counts) as labelled:
+            for scan, predictions in labelled:
+                with self._failures.of(scan.path), scan.unchanged():
+                    self._add(scan, predictions)
+        self._refuse_failures()
+
+        schema, total = self._truth.schema, np.sum(list(self._counts.values()), axis=0)
+        report = summarize(self._merged(total), schema.class_names, self._left_out, [*schema.any_of.values()])
+        if not report["points"]:
+            where = " inside its `labelled_areas`" if self._truth.labelled else ""
+            raise UserError(
+                f"No point is of a class of dataset '{schema.name}'{where}, so there is no score."
+            )
+        report["points_without_position"] = sum(
+            n for (_, reason), n in self._left_out.items() if reason == NO_POSITION
+        )
+        if self._voxels:
+            voxels = overall_scores(np.sum(self._voxels, axis=0), self._allowed)
+            report["voxel_accuracy"] = voxels["overall_accuracy"]
+        if self._terrains:
+            report["terrain"] = terrain_scores(list(self._terrains.values()))
+        if self._labeller.spec.classes != schema.classes:
+            names, own = [*schema.classes, None], self._labeller.spec.classes.items()
+            report["counted_as"] = [
+                {"name": name, "code": codes[0], "class": names[column], "points": int(points)}
+                for (name, codes), column, points in zip(own, self._columns, total.sum(axis=0), strict=True)
+            ]
+        return report | {"scenes": list(map(self._scene_report, self._counts))}
+
+    def _refuse_failures(self) -> None:
+        if self._failures:
+            failed = f"{len(self._failures)} of {len(self._counts)} files failed"
+            raise UserError(f"{failed}, so there is no score.")
+
+    def _add(self, scan: Scan, predictions: Iterator[Prediction]) -> None:
+        voxel_size, terrain, kept = self._truth.schema.score_voxel_size, TerrainTally(), []
+        positions: Iterable[Any] = repeat(None)
+        if self._ground is not None or self._truth.labelled or voxel_size:
+            positions = (chunk.xyz for chunk in scan.file.chunks((), CHUNK_POINTS))
+        for prediction, xyz in zip(predictions, positions, strict=False):
+            labels = self._truth.labels(prediction, xyz, scan.path, self._left_out)
+            scored = np.flatnonzero(labels >= 0)
+            labels, classes = labels[scored], prediction.classes[scored]
+            self._counts[scan] += _count_pairs(labels, classes, self._counts[scan].shape)
+            if self._ground is not None:
+                # A set with the ground in it does not say where the ground is.
+                ground, called = labels == self._ground, self._columns[classes] == self._ground
+                sure = ground | ~self._allowed[:, self._ground][labels]
+                terrain.add(xyz.take(scored[sure], axis=0), ground[sure], called[sure])
+            if voxel_size:
+                kept.append((np.floor(xyz[scored] / voxel_size), labels, self._columns[classes]))
+        if self._ground is not None:
+            self._terrains[scan] = terrain.errors()
+        if kept:
+            shape = self._merged(self._counts[scan]).shape
+            self._voxels.append(_voxel_confusion(*map(np.concatenate, zip(*kept, strict=True)), shape=shape))
+
+    def _merged(self, counts: np.ndarray) -> np.ndarray:
+        """The confusion in the truth's classes."""
+        width = max(self._allowed.shape[1], self._columns.max() + 1)
+        return counts @ np.eye(width, dtype=np.int64)[self._columns]
+
+    def _scene_report(self, scan: Scan) -> dict[str, Any]:
+        report = {"path": str(scan.path), **overall_scores(self._merged(self._counts[scan]), self._allowed)}
+        return report | {"terrain": terrain_scores([self._terrains[scan]])} if self._terrains else report
 
 
-def _confusion(truth: np.ndarray, predicted: np.ndarray, spec: DataSpec) -> np.ndarray:
-    classes, scored = len(spec.classes), (truth >= 0) & (predicted >= 0)
-    cells = truth[scored].astype(np.intp) * classes + predicted[scored]
-    return np.bincount(cells, minlength=classes**2).reshape(classes, classes)
+def _count_pairs(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    cells = rows.astype(np.intp) * shape[1] + columns
+    return np.bincount(cells, minlength=shape[0] * shape[1]).reshape(shape)
 
 
 def _voxel_confusion(
-    file: PointFile, pairs: list[tuple[np.ndarray, np.ndarray]], spec: DataSpec
+    cells: np.ndarray, labels: np.ndarray, predicted: np.ndarray, *, shape: tuple[int, ...]
 ) -> np.ndarray:
     """Compares each voxel's majority truth with its majority prediction, as ScanNet's papers do."""
-    truth, predicted = np.concatenate(pairs, axis=1)
-    scored = (truth >= 0) & (predicted >= 0)
-    xyz = np.concatenate([chunk.xyz for chunk in file.chunks()])[scored]
-    distinct, voxels = np.unique(np.floor(xyz / spec.score_voxel_size), axis=0, return_inverse=True)
-
-    def majority(labels: np.ndarray) -> np.ndarray:
-        votes = np.zeros((len(distinct), len(spec.classes)), np.int32)
-        np.add.at(votes, (voxels, labels[scored]), 1)
-        return votes.argmax(axis=1)
-
-    return _confusion(majority(truth), majority(predicted), spec)
+    distinct, voxels = np.unique(cells, axis=0, return_inverse=True)
+    truth, called = (
+        _count_pairs(voxels, values, (len(distinct), count)).argmax(axis=1)
+        for values, count in zip((labels, predicted), shape, strict=True)
+    )
+    return _count_pairs(truth, called, shape)

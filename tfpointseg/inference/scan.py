@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 
@@ -33,7 +34,7 @@ class Scan:
     Attributes:
         without: The features that the model does without. `check_features` adds those that the file lacks.
         any_spacing: Whether to accept a point spacing far from the training data's.
-        hide_noise: Whether to hide the points that are already coded as noise.
+        hidden_noise: Which points that are already coded as noise to hide; "unlearned" codes have no class.
         areas: Hides all but the val area.
         stamps: The name, size, mtime and ctime of each of its files, from before anything was read.
     """
@@ -42,7 +43,7 @@ class Scan:
     spec: DataSpec
     without: frozenset[str] = frozenset()
     any_spacing: bool = False
-    hide_noise: bool = True
+    hidden_noise: Literal["none", "unlearned", "all"] = "unlearned"
     areas: AreaSplit | None = None
     stamps: list[tuple[str, int, int, int]] = field(init=False)
 
@@ -64,8 +65,9 @@ class Scan:
                 features = np.full((len(chunk), len(names)), np.nan, np.float32)
                 features[:, columns] = chunk.features
                 chunk = replace(chunk, features=features)
+            noise = withhold_noise(chunk, self.spec if self.hidden_noise == "unlearned" else None).withheld
             reasons = {
-                Hidden.NOISE: withhold_noise(chunk, self.spec).withheld if self.hide_noise else None,
+                Hidden.NOISE: None if self.hidden_noise == "none" else noise,
                 Hidden.WITHHELD: chunk.withheld,
                 Hidden.OTHER_SPLIT: ~self.areas.selects("val", chunk.xyz) if self.areas else None,
             }

@@ -1,6 +1,7 @@
 import logging
 import os
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, overload
 
@@ -10,9 +11,8 @@ from numpy.typing import ArrayLike
 from tfpointseg.datasets import Dataset
 from tfpointseg.datasets.schema import SceneMode
 from tfpointseg.errors import UserError
-from tfpointseg.inference.arrays import Features, predict_arrays
-from tfpointseg.inference.evaluation import evaluate_dataset, evaluate_files
-from tfpointseg.inference.input_checks import find_inputs
+from tfpointseg.inference.arrays import Cloud, Features, labelled_clouds, predict_arrays
+from tfpointseg.inference.evaluation import DatasetName, evaluate_files, find_labelled, whole_truth
 from tfpointseg.inference.options import InputOptions, OutputOptions
 from tfpointseg.inference.prediction import EDITED, predict_files
 from tfpointseg.inference.window_labeller import LocalLabeller
@@ -135,22 +135,42 @@ class Segmenter:
         return sorted([*summary.written, *summary.skipped, *map(as_path, summary.edited)])
 
     def evaluate(
-        self, labelled: Dataset | Paths, *, reading: ReadOptions | None = None, without: Collection[str] = ()
+        self,
+        labelled: Dataset | Paths | Cloud | Iterable[Cloud] | None = None,
+        *,
+        dataset: DatasetName | None = None,
+        against: "Segmenter | SegmentationModel | str | os.PathLike[str] | None" = None,
+        reading: ReadOptions | None = None,
+        without: Collection[str] = (),
     ) -> dict[str, Any]:
-        """The scores that `tfpointseg evaluate --json` writes, in the model's classes.
+        """The scores that `tfpointseg evaluate --json` writes.
 
         Args:
-            labelled: Files or folders, or a dataset, whose val split is scored.
-            reading: How to read files that do not describe themselves. A dataset has its own.
+            labelled: Files or folders; clouds, each a dict of `xyz`, `labels` (codes) and any features; or
+                a dataset, whose val split is scored. By default, the val split of `dataset`.
+            dataset: A dataset or its file, in whose classes the scores are. By default, in the model's.
+            against: Another model, whose scores on the same points go under the key `against`.
+            reading: How to read files that do not describe themselves. A val split has its own.
             without: Features to treat as missing.
         """
-        inputs = self._input_options(without)
-        if not isinstance(labelled, Dataset):
-            files = find_inputs(_listed(labelled), self._labeller.spec, reading)
-            return evaluate_files(self._labeller, files, inputs)
-        if reading:
-            raise UserError("`reading` applies to files. A dataset is read as its own file says.")
-        return evaluate_dataset(self._labeller, labelled, inputs)
+        labeller, inputs = self._labeller, self._input_options(without)
+        if isinstance(against, Segmenter):
+            other: LocalLabeller | None = against._labeller
+        else:
+            other = None if against is None else LocalLabeller(against)
+        if labelled is None or isinstance(labelled, Dataset):
+            if (labelled is None) == (dataset is None):
+                raise UserError("Give files, clouds or one dataset to score.")
+            files, truth = find_labelled(labeller, None, labelled or dataset, reading)
+            truth = truth if labelled is None else replace(truth, schema=labeller.spec)
+            return evaluate_files(labeller, files, inputs, truth, other)
+        items: list[Any] = [labelled] if isinstance(labelled, str | os.PathLike | Mapping) else list(labelled)
+        if all(isinstance(item, str | os.PathLike) for item in items):
+            files, truth = find_labelled(labeller, _listed(items), dataset, reading)
+            return evaluate_files(labeller, files, inputs, truth, other)
+        files, missing = labelled_clouds(items, [it.spec for it in (labeller, other) if it])
+        inputs = replace(inputs, scenes=inputs.scenes or "separate", without=(*inputs.without, *missing))
+        return evaluate_files(labeller, files, inputs, whole_truth(labeller, dataset), other)
 
     def _input_options(self, without: Collection[str]) -> InputOptions:
         names = (without,) if isinstance(without, str) else tuple(without)

@@ -70,6 +70,11 @@ class SpacingSample:
         self._keys, self._points = [keys[kept]], [np.concatenate(self._points).take(order[kept], axis=0)]
         self._unmerged = 0
 
+    @property
+    def points(self) -> np.ndarray:
+        self._merge()
+        return self._points[0]
+
     def estimate(self) -> float | None:
         """The side of the square of surface that a typical point has to itself, in metres."""
         from scipy.spatial import KDTree

@@ -52,6 +52,11 @@ class Statistics:
         """The typical distance between points on a surface, in metres; None under 1,000 distinct points."""
         return self._sample.estimate()
 
+    @property
+    def patches(self) -> np.ndarray:
+        """`[n, 3]`: the points on which the spacing is measured."""
+        return self._sample.points
+
     def check_metres(self, file: PointFile) -> None:
         """Refuses a file that names no unit, if its trees would be too tall in metres."""
         if not file.info.units_known and (height := self._canopy.height()) > _TALLEST_CANOPY:

@@ -62,7 +62,7 @@ def default_output(dataset_name: str) -> str:
 
 def _build(job: Job, dataset: Dataset) -> tuple[Manifest, dict[str, Path]]:
     spec, sources = plan_sources(job, dataset)
-    tiling = Tiling(spec, dataset.areas, _number_shards(sources))
+    tiling = Tiling(spec, dataset.areas, _number_shards(sources), dataset.labelled)
     written = _write_shards(job, tiling, sources)
 
     reports = job.results(source.task for source in sources)
@@ -78,7 +78,10 @@ def _build(job: Job, dataset: Dataset) -> tuple[Manifest, dict[str, Path]]:
     for split, numbers in tiling.shards.items():
         shards = [shard for number in numbers if (shard := written[number])]
         if not shards:
-            raise UserError(f"The {split} split has no point of any class. Check `classes` and `ignore`.")
+            keys = (
+                "`classes`, `ignore` and `labelled_areas`" if dataset.labelled else "`classes` and `ignore`"
+            )
+            raise UserError(f"The {split} split has no point of any class. Check {keys}.")
         names = [f"{split}-{index:05d}-of-{len(shards):05d}.tfrecord" for index in range(len(shards))]
         named.update(zip(names, shards, strict=True))
         splits[split] = Split(

@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tfpointseg.datasets import AreaSplit, DataSpec
+from tfpointseg.datasets.areas import LabelledAreas
 from tfpointseg.datasets.schema import IGNORED
 from tfpointseg.datasets.withholding import restrict_to_split, withhold_noise
 from tfpointseg.errors import FileError
@@ -68,6 +69,7 @@ class Tiling:
     spec: DataSpec
     areas: AreaSplit | None
     shards: dict[str, range]
+    labelled: LabelledAreas | None = None
 
     @property
     def grid(self) -> TileGrid:
@@ -147,7 +149,7 @@ def _spill_file(
             if not job.running:
                 return
             statistics.add(chunk)
-            labels = _class_indices(tiling.spec, str(source.file.path), chunk, chunks)
+            labels = _class_indices(tiling, str(source.file.path), chunk, chunks)
             pending.append(pool.submit(_spill_chunk, job, tiling, source, chunk, labels))
             if len(pending) > _TILING_THREADS:
                 yield from pending.popleft().result()
@@ -173,25 +175,27 @@ def _spill_chunk(job: Job, tiling: Tiling, source: Source, chunk: Chunk, labels:
 
 
 def _class_indices(
-    spec: DataSpec, address: str, chunk: Chunk, chunks: Callable[[], Iterable[Chunk]]
+    tiling: Tiling, address: str, chunk: Chunk, chunks: Callable[[], Iterable[Chunk]]
 ) -> np.ndarray:
-    """Withheld points reach no record, so the dataset need not declare their codes."""
-    labels = np.full(len(chunk), IGNORED, np.int16)
+    """The codes of withheld points, and of those outside the labelled areas, need not be declared."""
+    spec, labels = tiling.spec, np.full(len(chunk), IGNORED, np.int16)
+    rows, codes = _labelled(tiling, chunk)
     try:
-        labels[_used(chunk)] = spec.class_indices(_used_codes(chunk), address)
+        labels[rows] = spec.class_indices(codes, address)
     except FileError:
         # The message should count the whole file, not one chunk.
         known = [*spec.ignore, *spec.class_codes, *spec.any_of]
-        columns = map(_used_codes, chunks())
+        columns = (_labelled(tiling, it)[1] for it in chunks())
         spec.class_indices(np.concatenate([codes[~np.isin(codes, known)] for codes in columns]), address)
         raise
     return labels
 
 
-def _used(chunk: Chunk) -> np.ndarray | slice:
-    return ~chunk.withheld if chunk.withheld is not None and chunk.withheld.any() else slice(None)
-
-
-def _used_codes(chunk: Chunk) -> np.ndarray:
+def _labelled(tiling: Tiling, chunk: Chunk) -> tuple[np.ndarray | slice, np.ndarray]:
+    """The rows whose codes are true, and those codes."""
     assert chunk.codes is not None
-    return chunk.codes[_used(chunk)]
+    used = tiling.labelled.holds(chunk.xyz) if tiling.labelled else np.ones(len(chunk), bool)
+    if chunk.withheld is not None:
+        used &= ~chunk.withheld
+    rows = slice(None) if used.all() else used
+    return rows, chunk.codes[rows]

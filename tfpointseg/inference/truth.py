@@ -1,0 +1,112 @@
+"""What predictions are compared with: the classes of the scores, and the points that count."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from tfpointseg.datasets import AreaSplit, Dataset, DataSpec, Schema
+from tfpointseg.datasets.areas import LabelledAreas
+from tfpointseg.datasets.class_names import ASPRS_GROUND, uses_asprs_codes
+from tfpointseg.datasets.schema import IGNORED, UNLABELLED
+from tfpointseg.errors import UserError
+from tfpointseg.inference.codes import count_codes
+from tfpointseg.inference.labelling import Prediction
+from tfpointseg.inference.scan import Hidden
+from tfpointseg.io import PointFile
+from tfpointseg.io.point_file import NOISE_CODES
+from tfpointseg.scores import LeftOut
+
+logger = logging.getLogger(__name__)
+
+NO_POSITION = "no position"
+
+
+@dataclass(frozen=True)
+class Truth:
+    """How the codes in labelled files are read.
+
+    Attributes:
+        schema: Gives the classes of the scores.
+        owner: That of the files' dataset, whose ignored codes are not scored, whatever `schema` says.
+        val: Hides all but the val area.
+        labelled: Points outside are seen, but not scored.
+    """
+
+    schema: Schema
+    owner: Schema | None = None
+    val: AreaSplit | None = None
+    labelled: LabelledAreas | None = None
+
+    @classmethod
+    def of_val(cls, dataset: Dataset) -> Self:
+        """A dataset's val split, in its own classes."""
+        return cls(dataset.schema, dataset.schema, dataset.areas, dataset.labelled)
+
+    @property
+    def scores_noise(self) -> bool:
+        schemas = filter(None, [self.schema, self.owner])
+        return all(not {*it.class_codes, *it.any_of}.isdisjoint(NOISE_CODES) for it in schemas)
+
+    def ground(self, files: Sequence[PointFile]) -> int | None:
+        """The class that is named ground or else, in LAS files, the one with the standard's code for it."""
+        classes = list(enumerate(self.schema.classes.items()))
+        found = [index for index, (name, _) in classes if name.casefold() == "ground"]
+        if uses_asprs_codes(files) and not self.schema.layout:
+            found += [index for index, (_, codes) in classes if ASPRS_GROUND in codes]
+        return found[0] if found else None
+
+    def columns(self, model: DataSpec) -> np.ndarray:
+        """The class that each of a model's counts as: the one that lists its code, or else has its name.
+
+        Where there is neither, it is one past the last.
+        """
+        names = self.schema.class_names
+        listed = {code: name for name, codes in self.schema.classes.items() for code in codes}
+        counted = [listed.get(codes[0], name) for name, codes in model.classes.items()]
+        for (name, codes), other in zip(model.classes.items(), counted, strict=True):
+            if name != other and name in names:
+                logger.warning(
+                    "The model writes %s as code %d, which dataset '%s' lists under %s: it counts as that.",
+                    *(name, codes[0], self.schema.name, other),
+                )
+        if set(names).isdisjoint(counted):
+            raise UserError(
+                f"No class of dataset '{self.schema.name}' lists a code that the model writes "
+                f"({', '.join(f'{own[0]} {name}' for name, own in model.classes.items())}). "
+                "Add each to the class that it should count as."
+            )
+        return np.array([names.index(name) if name in names else len(names) for name in counted])
+
+    def labels(
+        self, prediction: Prediction, xyz: np.ndarray | None, source: object, left_out: LeftOut
+    ) -> np.ndarray:
+        """The true label of each row of a chunk. It is `IGNORED` at the points that go to `left_out`."""
+        codes, hidden, owner = prediction.old_codes, prediction.hidden, self.owner
+        assert codes is not None
+        seen = hidden == Hidden.NOT
+        known = seen & self.labelled.holds(xyz) if self.labelled and xyz is not None else seen
+        ignored = np.isin(codes, self.schema.ignore)
+        if owner:
+            # What is only a set to the dataset must not pass for one class of the model.
+            ignored |= np.isin(codes, [*owner.ignore, *(owner.any_of.keys() - self.schema.any_of.keys())])
+        if owner and owner.ignore_others:
+            ignored |= ~np.isin(codes, [*owner.class_codes, *owner.any_of])
+        judged = known & ~ignored
+        labels = np.full(len(codes), IGNORED, np.int16)
+        labels[judged] = self.schema.class_indices(codes[judged], source)
+        lost = prediction.classes == UNLABELLED
+        reasons = {
+            "withheld": hidden == Hidden.WITHHELD,
+            "noise": hidden == Hidden.NOISE,
+            "outside the labelled areas": seen & ~known,
+            "ignored": known & ignored,
+            "not a class of the model": judged & (labels == IGNORED),
+            NO_POSITION: (labels != IGNORED) & lost,
+        }
+        for reason, rows in reasons.items():
+            left_out.update({(code, reason): points for code, points in count_codes(codes[rows]).items()})
+        labels[lost] = IGNORED
+        return labels
