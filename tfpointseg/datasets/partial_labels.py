@@ -100,7 +100,7 @@ def _rasters(keys: np.ndarray, lows: np.ndarray, spacing: float) -> tuple[np.nda
 
 
 def _step_up(inside: np.ndarray, classified: np.ndarray) -> float:
-    """How far a region's edge typically lies above the slope of the classified land that leads to it."""
+    """How far nearly all of a region's edge lies above the slope of the classified land that leads to it."""
     steps = []
     for turns in range(4):
         ours, theirs = np.rot90(inside, turns), np.rot90(classified, turns)
@@ -108,7 +108,7 @@ def _step_up(inside: np.ndarray, classified: np.ndarray) -> float:
         steps.append((ours[3:] - (3 * theirs[1:-2] - 2 * theirs[:-3])).ravel())
     known = np.concatenate(steps)
     known = known[~np.isnan(known)]
-    return float(np.median(known)) if len(known) else 0.0
+    return float(np.quantile(known, 0.2)) if len(known) else 0.0
 
 
 def _rectangles(cells: np.ndarray, xs: np.ndarray, ys: np.ndarray) -> list[Rectangle]:

@@ -13,7 +13,7 @@ from tfpointseg.datasets import Dataset, find_files
 from tfpointseg.datasets.loading import load_for_scoring
 from tfpointseg.errors import FileError, UserError
 from tfpointseg.inference.failures import Failures
-from tfpointseg.inference.input_checks import as_scans, find_inputs, scenes_to_read, sound_scans
+from tfpointseg.inference.input_checks import as_scans, check_header, find_inputs, scenes_to_read
 from tfpointseg.inference.labelling import Prediction, label_scenes
 from tfpointseg.inference.options import InputOptions
 from tfpointseg.inference.scan import CHUNK_POINTS, Scan
@@ -22,6 +22,7 @@ from tfpointseg.inference.terrain_scores import TerrainErrors, TerrainTally, ter
 from tfpointseg.inference.truth import NO_POSITION, Truth
 from tfpointseg.inference.window_labeller import WindowLabeller
 from tfpointseg.io import PointFile, ReadOptions
+from tfpointseg.io.units import report_frames
 from tfpointseg.scores import LeftOut, overall_scores, summarize
 
 DatasetName = Dataset | str | os.PathLike[str]
@@ -85,6 +86,7 @@ def evaluate_files(
     for model in models:
         without = tuple(it for it in inputs.without if it in model.spec.features or it not in features)
         scorers.append(_Scorer(model, files, replace(inputs, without=without), truth))
+    report_frames(files)
     report = scorers[0].report()
     return report if against is None else report | {"against": scorers[1].report()}
 
@@ -109,8 +111,13 @@ class _Scorer:
         self._terrains: dict[Scan, TerrainErrors] = {}
         self._voxels: list[np.ndarray] = []
         self._left_out = LeftOut()
-        scenes = group_scans(sound_scans(scans, self._failures), labeller, inputs.scenes)
-        self._scenes = scenes_to_read(scenes, self._counts, self._failures)
+        for scan in scans:
+            with self._failures.of(scan.path):
+                check_header(scan)
+        self._refuse_failures()
+        self._scenes = scenes_to_read(
+            group_scans(scans, labeller, inputs.scenes), self._counts, self._failures
+        )
         self._refuse_failures()
 
     def report(self) -> dict[str, Any]:
