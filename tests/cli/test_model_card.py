@@ -66,7 +66,7 @@ def room():
 )
 def test_the_bundled_model_that_fits_is_suggested(tmp_path, monkeypatch, capsys, scan, shipped, advice):
     monkeypatch.setattr(bundled, "names", lambda: dict.fromkeys(shipped))
-    xyz = room() if scan == "room" else simulation.simulate(scan, seed=7, size=25, density=40).xyz
+    xyz = room() if scan == "room" else simulation.simulate(scan, seed=0, size=30, density=40).xyz
     assert advice in printed(capsys, "inspect", write_las(tmp_path / "a.las", xyz))
 
 

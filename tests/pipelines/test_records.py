@@ -119,6 +119,19 @@ def test_splits_share_no_point_even_in_margins(tmp_path, division):
         assert west + tile["context"][:, 0].max() < 45 + 2  # The middle of a column 4 m wide.
 
 
+def test_points_outside_the_labelled_areas_are_kept_without_a_label(tmp_path):
+    xyz, numbers, codes = numbered_town(2, side=24.0)
+    inside = xyz[:, 0] < scenes.ORIGIN[0] + 12.0005
+    scenes.write_las(tmp_path / "train/a.laz", xyz, numbers, np.where(inside, codes, 99))
+    left, bottom = scenes.ORIGIN[:2].tolist()
+    records = build(tmp_path, labelled_areas=[[left - 1, bottom - 1, left + 12.0005, bottom + 99]])
+    tiles = read_tiles(records, "train")
+    rows, labels = (np.concatenate([tile[key] for tile in tiles]) for key in ("features", "labels"))
+    rows = rows[:, 0].astype(int) - 1
+    np.testing.assert_array_equal(labels >= 0, inside[rows])
+    assert 0.4 < inside[rows].mean() < 0.6
+
+
 def test_context_is_the_lowest_height_of_each_column_in_reach(tmp_path):
     xyz, numbers, codes = numbered_town(0, side=40.0)
     xyz[::2, 0] += 210

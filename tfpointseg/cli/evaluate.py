@@ -11,7 +11,9 @@ from tfpointseg.terminal import echo
 
 if TYPE_CHECKING:
     from tfpointseg.inference.options import InputOptions
-    from tfpointseg.io import ReadOptions
+    from tfpointseg.inference.truth import Truth
+    from tfpointseg.inference.window_labeller import LocalLabeller
+    from tfpointseg.io import PointFile, ReadOptions
 
 logger = logging.getLogger(__name__)
 
@@ -37,21 +39,15 @@ def evaluate(
 ) -> None:
     """Score a model on every labelled point."""
     from tfpointseg.cli.score_tables import print_comparison, print_scores
-    from tfpointseg.datasets import Dataset
-    from tfpointseg.inference.evaluation import DatasetName, evaluate_files, find_labelled
+    from tfpointseg.inference.evaluation import evaluate_files, find_labelled
     from tfpointseg.inference.window_labeller import LocalLabeller
     from tfpointseg.scores import write_scores
 
     labeller, other = LocalLabeller(run), None if against is None else LocalLabeller(against)
-    chosen: DatasetName | None = dataset
-    if dataset is None and not paths:
-        runs = [it.file.status for it in (labeller, other) if it and it.file and it.file.status]
-        if not runs:
-            raise FileError(
-                run, "knows no val split, as only a run folder does. Name the files to score, or --dataset."
-            )
-        chosen = Dataset.from_dict(runs[0].dataset)
-    files, truth = find_labelled(labeller, paths or None, chosen, reading)
+    if dataset is not None or paths:
+        files, truth = find_labelled(labeller, paths or None, dataset, reading)
+    else:
+        files, truth = _val_split(run, [labeller, other], reading)
     scores = evaluate_files(labeller, files, inputs, truth, other)
 
     if against is None:
@@ -70,8 +66,7 @@ def evaluate(
 def compare_on_val(run: Path, start: str) -> None:
     """Prints the scores before and after fine-tuning, and keeps them in the finished run."""
     from tfpointseg.cli.score_tables import print_comparison
-    from tfpointseg.datasets import Dataset
-    from tfpointseg.inference.evaluation import evaluate_files, find_labelled
+    from tfpointseg.inference.evaluation import evaluate_files
     from tfpointseg.inference.options import InputOptions
     from tfpointseg.inference.window_labeller import LocalLabeller
     from tfpointseg.model_card import SCORES_NAME
@@ -80,8 +75,7 @@ def compare_on_val(run: Path, start: str) -> None:
     echo("Scoring both models on val. Stopping now loses nothing.")
     try:
         before, after = LocalLabeller(start), LocalLabeller(run)
-        assert after.file and after.file.status
-        files, truth = find_labelled(after, None, Dataset.from_dict(after.file.status.dataset), None)
+        files, truth = _val_split(run, [after])
         # The files need not hold what only the earlier model uses.
         unused = set(before.spec.features) - {*after.spec.features, *before.spec.optional_features}
         inputs = InputOptions(without=tuple(sorted(unused)), any_spacing=True)
@@ -92,3 +86,16 @@ def compare_on_val(run: Path, start: str) -> None:
     print_comparison(scores, ["before", "after"])
     scores["model"], scores["against"]["model"] = str(run), start
     write_scores(scores, run / SCORES_NAME)
+
+
+def _val_split(
+    run: object, labellers: "list[LocalLabeller | None]", reading: "ReadOptions | None" = None
+) -> "tuple[list[PointFile], Truth]":
+    """That of the first model from a run folder, in that model's classes."""
+    from tfpointseg.datasets import Dataset
+    from tfpointseg.inference.evaluation import find_labelled
+
+    for it in labellers:
+        if it and it.file and it.file.status:
+            return find_labelled(it, None, Dataset.from_dict(it.file.status.dataset), reading, it.spec)
+    raise FileError(run, "knows no val split, as only a run folder does. Name the files to score.")

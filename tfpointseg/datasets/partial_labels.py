@@ -55,7 +55,8 @@ class LabelMap:
         empty = np.isnan(blank) & np.isnan(classified)
         nearest = ndimage.distance_transform_edt(empty, return_distances=False, return_indices=True)
         side = max(3, math.ceil(_NARROWEST / cell))
-        wide = ndimage.grey_opening(np.isnan(classified)[tuple(nearest)], (side, side), mode="nearest")
+        bare = np.pad(np.isnan(classified)[tuple(nearest)], side, mode="edge")
+        wide = ndimage.grey_opening(bare, (side, side))[side:-side, side:-side]
         regions, count = ndimage.label(wide)
         found = np.zeros_like(wide)
         for region in (regions == number for number in range(1, count + 1)):
@@ -65,7 +66,7 @@ class LabelMap:
                 and _step_up(np.where(region, blank, np.nan), classified) < _LOWEST_ROOF
             ):
                 found |= region
-        found = ndimage.maximum_filter(found, 3)
+        found, corner = ndimage.maximum_filter(np.pad(found, 1), 3), corner - cell
         return _rectangles(
             found, *(at + cell * np.arange(n + 1) for at, n in zip(corner, found.shape, strict=True))
         )

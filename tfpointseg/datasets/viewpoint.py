@@ -52,7 +52,8 @@ def judge_viewpoint(sample: np.ndarray, spacing: float) -> Viewpoint | None:
         return Viewpoint.INDOORS if size[2] > _LOWEST_CEILING else None
     if size[:2].max() < _SMALLEST_SITE:
         return None
-    return Viewpoint.STREET if walled or _thins_out(distances[level, -1]) else Viewpoint.ABOVE
+    # Walls, and thinning by points and by area: any one of them also occurs in scans from the air.
+    return Viewpoint.STREET if walled + _signs_of_thinning(distances[level, -1]) >= 2 else Viewpoint.ABOVE
 
 
 def _cover(level: np.ndarray) -> float:
@@ -65,8 +66,8 @@ def _cover(level: np.ndarray) -> float:
     return float(np.mean((apart & (distances < 1)).any(axis=1)))
 
 
-def _thins_out(radii: np.ndarray) -> bool:
+def _signs_of_thinning(radii: np.ndarray) -> int:
     if len(radii) < _NEIGHBOURS:
-        return False
+        return 0
     limits = (np.quantile(radii, [0.1, 0.9], weights=radii**power, method="inverted_cdf") for power in (0, 2))
-    return all(high > least * low for (low, high), least in zip(limits, _STREET_SPREAD, strict=True))
+    return sum(high > least * low for (low, high), least in zip(limits, _STREET_SPREAD, strict=True))

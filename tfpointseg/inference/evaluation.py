@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from tfpointseg.datasets import Dataset, find_files
+from tfpointseg.datasets import Dataset, Schema, find_files
 from tfpointseg.datasets.loading import load_for_scoring
 from tfpointseg.errors import FileError, UserError
 from tfpointseg.inference.failures import Failures
@@ -33,8 +33,12 @@ def find_labelled(
     paths: Sequence[Path] | None,
     dataset: DatasetName | None,
     reading: ReadOptions | None,
+    schema: Schema | None = None,
 ) -> tuple[list[PointFile], Truth]:
-    """The files at `paths` or else of the dataset's val split, in its classes or else in the model's."""
+    """The files at `paths` or else of the dataset's val split, in its classes or else in the model's.
+
+    `schema` gives other classes for a val split.
+    """
     if dataset is None:
         return find_inputs(paths or (), labeller.spec, reading), Truth(labeller.spec)
     if paths is not None:
@@ -46,7 +50,7 @@ def find_labelled(
         )
     if not isinstance(dataset, Dataset):
         dataset = load_for_scoring(dataset, with_files=True)
-    return dataset.files("val"), Truth.of_val(dataset)
+    return dataset.files("val"), Truth.of_val(dataset, schema)
 
 
 def whole_truth(labeller: WindowLabeller, dataset: DatasetName | None) -> Truth:
@@ -78,8 +82,7 @@ def evaluate_files(
         UserError: If any file fails, since a score over the others would mislead.
     """
     truth = truth or Truth(labeller.spec)
-    if truth.schema is truth.owner and not inputs.scenes:
-        inputs = replace(inputs, scenes=truth.schema.scenes)
+    inputs = replace(inputs, scenes=inputs.scenes or truth.schema.scenes)
     models = [labeller] if against is None else [labeller, against]
     # Both are checked before either starts, and neither is asked to do without what only the other uses.
     features, scorers = {name for model in models for name in model.spec.features}, []

@@ -161,8 +161,8 @@ class Segmenter:
         if labelled is None or isinstance(labelled, Dataset):
             if (labelled is None) == (dataset is None):
                 raise UserError("Give files, clouds or one dataset to score.")
-            files, truth = find_labelled(labeller, None, labelled or dataset, reading)
-            truth = truth if labelled is None else replace(truth, schema=labeller.spec)
+            schema = None if labelled is None else labeller.spec
+            files, truth = find_labelled(labeller, None, labelled or dataset, reading, schema)
             return evaluate_files(labeller, files, inputs, truth, other)
         items: list[Any] = [labelled] if isinstance(labelled, str | os.PathLike | Mapping) else list(labelled)
         if all(isinstance(item, str | os.PathLike) for item in items):

@@ -41,9 +41,9 @@ class Truth:
     labelled: LabelledAreas | None = None
 
     @classmethod
-    def of_val(cls, dataset: Dataset) -> Self:
-        """A dataset's val split, in its own classes."""
-        return cls(dataset.schema, dataset.schema, dataset.areas, dataset.labelled)
+    def of_val(cls, dataset: Dataset, schema: Schema | None = None) -> Self:
+        """A dataset's val split, in its own classes unless a model's `schema` is given."""
+        return cls(schema or dataset.schema, dataset.schema, dataset.areas, dataset.labelled)
 
     @property
     def scores_noise(self) -> bool:
