@@ -129,7 +129,7 @@ def test_points_outside_the_labelled_areas_are_kept_without_a_label(tmp_path):
     rows, labels = (np.concatenate([tile[key] for tile in tiles]) for key in ("features", "labels"))
     rows = rows[:, 0].astype(int) - 1
     np.testing.assert_array_equal(labels >= 0, inside[rows])
-    assert 0.4 < inside[rows].mean() < 0.6
+    assert 0.4 < inside[np.unique(rows)].mean() < 0.6
 
 
 def test_context_is_the_lowest_height_of_each_column_in_reach(tmp_path):

@@ -103,7 +103,8 @@ def _load_file(path: Path, base: Path, needed: Literal["train", "val"] | None) -
     if file.val_areas and not file.splits.get("val"):
         file.splits["val"] = file.splits.get("train", ())
     if needed and not file.splits.get(needed):
-        raise FileError(path, f"`splits` has no `{needed}`; add one, such as `{needed}: tiles/*.laz`")
+        fault = f"has no `{needed}`" if file.splits else "is missing"
+        raise FileError(path, f"`splits` {fault}; add one, such as `{needed}: tiles/*.laz`")
     splits = _find_splits(path, base, file) if needed else {}
     names = splits.values() if needed else [map(Path, patterns) for patterns in file.splits.values()]
     try:
