@@ -36,7 +36,7 @@ def test_a_run_and_a_bundled_model_are_described_without_tensorflow(tmp_path):
     text = " ".join(result.stdout.split())
     for fact in ("vegetation 5, 3, 4", "features intensity", "voxels of 0.5 m", "100 steps", "mIoU 0.7750"):
         assert fact in text
-    assert "dataset airborne" in text
+    assert "airborne network" in text
     assert not re.search(r"\| +(tensorflow|keras)$", result.stderr, re.MULTILINE)
 
 
