@@ -17,11 +17,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import tensorflow as tf
 
 from tfpointseg import ops
 from tfpointseg.io import ReadOptions, open_file
-
-import tensorflow as tf  # isort: skip  (tfpointseg quietens it first)
 
 Work = Callable[[], object]
 # A peer gets its own module, named by the key.

@@ -3,6 +3,8 @@
 import sys
 
 from tfpointseg.cli.main import main
+from tfpointseg.quiet import silence_tensorflow_import
 
 if __name__ == "__main__":
+    silence_tensorflow_import()
     main(["predict-beam", *sys.argv[1:]])

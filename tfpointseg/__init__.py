@@ -4,19 +4,14 @@ Public names are imported on first use, so that commands which need no TensorFlo
 """
 
 import importlib
+import sys
 from typing import Any
-
-import wrapt
-
-from tfpointseg import quiet, saved_classes
 
 __version__ = "0.1.0"
 
-quiet.silence_tensorflow_import()
-wrapt.register_post_import_hook(saved_classes.register, "keras")
-
 _MODULES = {
     "datasets": "datasets",
+    "errors": "errors",
     "io": "io",
     "layers": "layers",
     "losses": "training.losses",
@@ -45,3 +40,13 @@ def __getattr__(name: str) -> Any:
     if name in _OBJECTS:
         return getattr(importlib.import_module(f"tfpointseg.{_OBJECTS[name]}"), name)
     raise AttributeError(f"module 'tfpointseg' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return ["__version__", *__all__]
+
+
+if "keras" in sys.modules:
+    # Keras loads a saved class only once its module is imported, which now costs little.
+    for _name in ("models", "losses", "metrics"):
+        __getattr__(_name)

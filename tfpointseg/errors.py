@@ -22,6 +22,12 @@ class FileError(UserError):
         return f"{self.path}: {self.problem}"
 
 
+def first_line(error: object) -> str:
+    """The gist of one of Keras's errors, which quote whole configs and wrap each other."""
+    text = str(error).rpartition("Exception encountered: ")[2]
+    return text.partition("\n")[0].partition("Full object config")[0].partition(". ")[0].strip(" .")
+
+
 @contextmanager
 def blaming(path: object) -> Iterator[None]:
     """Makes an `OSError` the fault of the one file that the block works on."""

@@ -5,6 +5,7 @@ import io
 import json
 import logging
 import os
+import re
 import tempfile
 import zipfile
 import zlib
@@ -14,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 
 from tfpointseg import bundled
 from tfpointseg.datasets import DataSpec
-from tfpointseg.errors import FileError, needing_temporary_room
+from tfpointseg.errors import FileError, first_line, needing_temporary_room
 from tfpointseg.paths import as_path
 from tfpointseg.stored import StoredDocument
 from tfpointseg.tiling import Window
@@ -89,12 +90,12 @@ class ModelFile:
     def load(self) -> "SegmentationModel":
         import keras
 
-        from tfpointseg.models import SegmentationModel
+        from tfpointseg.models.segmentation_model import SegmentationModel, subclasses
 
         with needing_temporary_room(), tempfile.NamedTemporaryFile(suffix=".keras") as copy:
             Path(copy.name).write_bytes(self.content)
             try:
-                model = keras.saving.load_model(copy.name, compile=False, safe_mode=True)
+                model = keras.saving.load_model(copy.name, subclasses(), compile=False, safe_mode=True)
             except (ValueError, TypeError, KeyError, OSError) as error:
                 raise self._unloadable(error) from error
         if not isinstance(model, SegmentationModel):
@@ -102,7 +103,13 @@ class ModelFile:
         return model
 
     def _unloadable(self, error: object) -> FileError:
-        cause = str(error).partition("\n")[0].partition("Full object config")[0].strip(" .")
+        cause = first_line(error)
+        if unknown := re.match(r"Could not locate \w+ '(.+?)'", cause):
+            return FileError(
+                self.path,
+                f"needs the code of {unknown[1]}, which no model file holds. Import that in Python, and use "
+                "`tfpointseg.Segmenter` or `tfpointseg.export` there. If it is ours, upgrade tfpointseg.",
+            )
         return FileError(self.path, f"cannot be loaded as a model ({cause}). Restore it, or train again.")
 
 

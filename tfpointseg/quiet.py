@@ -1,23 +1,34 @@
-"""Hides TensorFlow's start-up messages. `TF_CPP_MIN_LOG_LEVEL=0` shows them."""
+"""Hides the notes that TensorFlow prints as it starts. For commands only, since it changes the process."""
 
+import ctypes
 import importlib.machinery
 import os
+import re
 import sys
+import threading
 from collections.abc import Sequence
+from pathlib import Path
 from types import ModuleType
 
+_NOTE = re.compile(rb"I\d{4} \d\d:\d\d:|WARNING: All log messages before absl::InitializeLog")
 
-class _QuietLoader(importlib.machinery.SourceFileLoader):
-    def exec_module(self, module: ModuleType) -> None:
-        # The C++ libraries write straight to the descriptor, before they read any log level.
-        saved, sink = os.dup(2), os.open(os.devnull, os.O_WRONLY)
-        os.dup2(sink, 2)
-        try:
-            super().exec_module(module)
-        finally:
-            os.dup2(saved, 2)
-            os.close(saved)
-            os.close(sink)
+
+def gpu_expected() -> bool:
+    """Whether this machine has an NVIDIA card or driver, and the user has not hidden its GPUs."""
+    if os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1"):
+        return False
+    try:
+        ctypes.CDLL("libcuda.so.1")
+    except OSError:
+        return Path("/dev/nvidiactl").exists()
+    return True
+
+
+def silence_tensorflow_import() -> None:
+    """`TF_CPP_MIN_LOG_LEVEL=0` turns this off."""
+    # Warnings and errors say why a GPU does not load. Without a GPU, they only complain of its absence.
+    if os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "1" if gpu_expected() else "3") != "0":
+        sys.meta_path.insert(0, _QuietFinder())
 
 
 class _QuietFinder:
@@ -30,6 +41,22 @@ class _QuietFinder:
         return spec
 
 
-def silence_tensorflow_import() -> None:
-    if os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3") != "0":
-        sys.meta_path.insert(0, _QuietFinder())
+class _QuietLoader(importlib.machinery.SourceFileLoader):
+    def exec_module(self, module: ModuleType) -> None:
+        # The C++ libraries write straight to the descriptor, before they read any log level.
+        saved, (source, sink) = os.dup(2), os.pipe()
+        relay = threading.Thread(target=_relay, args=(source, os.dup(2)), daemon=True)
+        relay.start()
+        os.dup2(sink, 2)
+        try:
+            super().exec_module(module)
+        finally:
+            os.dup2(saved, 2)
+            os.close(saved)
+            os.close(sink)
+            relay.join(timeout=1)  # A process that was started meanwhile keeps the pipe open.
+
+
+def _relay(source: int, target: int) -> None:
+    with open(source, "rb") as lines, open(target, "wb", buffering=0) as stderr:
+        stderr.writelines(line for line in lines if not _NOTE.match(line))

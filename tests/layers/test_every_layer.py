@@ -1,17 +1,12 @@
-import importlib
-import pkgutil
-
 import keras
 import pytest
 import tensorflow as tf
 
-import tfpointseg
 from tests.layers.contract import Contract, Subject, assert_close
 from tfpointseg import layers, ops
 from tfpointseg.layers.cell_stem import CellShapes
 from tfpointseg.layers.cells import Cells
 from tfpointseg.layers.columns import Columns
-from tfpointseg.saved_classes import SAVED_CLASSES
 
 
 def pointwise(layer, features, cloud, training):
@@ -111,20 +106,9 @@ class TestLayers(Contract):
 
 
 def test_every_saved_layer_is_a_subject():
-    assert {subject.kind.__name__ for subject in SUBJECTS.values()} == set(SAVED_CLASSES["layers"])
-
-
-def test_saved_classes_lists_every_registered_class():
-    for package in ("layers", "models", "training"):
-        path = importlib.import_module(f"tfpointseg.{package}").__path__
-        for module in pkgutil.walk_packages(path, f"{tfpointseg.__name__}.{package}."):
-            importlib.import_module(module.name)
-    registry = keras.saving.get_custom_objects()
-    assert {name: kind for name, kind in registry.items() if name.startswith("tfpointseg>")} == {
-        f"tfpointseg>{name}": getattr(importlib.import_module(f"tfpointseg.{module}"), name)
-        for module, names in SAVED_CLASSES.items()
-        for name in names
-    }
+    registered = keras.saving.get_custom_objects().values()
+    saved = {kind for kind in registered if kind.__module__.startswith("tfpointseg.layers")}
+    assert {subject.kind for subject in SUBJECTS.values()} == saved - {layers.Unpadded}
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ from tfpointseg.errors import UserError
 from tfpointseg.model_file import load_model
 from tfpointseg.training.config import TrainingConfig
 from tfpointseg.training.fine_tuning import inherit_network, report_reuse, reuse_weights
+from tfpointseg.training.matching import match_classes
 from tfpointseg.training.runs import load_run_info
 
 RNG = np.random.default_rng(0)
@@ -26,10 +27,10 @@ def create(name="gridnet", **changes):
 
 
 def tuned(source, **changes):
-    config = inherit_network(source, TrainingConfig())
-    model = models.create(config.model, DataSpec(**dict(source.spec) | changes), **config.options)
-    reuse_weights(source, model)
-    report_reuse(source.spec, model.spec)
+    model = inherit_network(source, TrainingConfig()).build(DataSpec(**dict(source.spec) | changes))
+    classes = match_classes(source.spec, model.spec)
+    reuse_weights(source, model, classes)
+    report_reuse(source.spec, model.spec, classes)
     return model
 
 
@@ -54,7 +55,7 @@ def test_a_drafted_dataset_reuses_other_as_unclassified(log):
     source = create(classes={"ground": (2,), "other": (9,)})
     model = tuned(source, classes={"unclassified": (9,), "ground": (2,)})
     np.testing.assert_allclose(logits(model), logits(source)[:, ::-1], atol=1e-5)
-    assert "Classes reused: unclassified, ground." in log.messages
+    assert "Classes reused: other as unclassified, ground." in log.messages
 
 
 @pytest.mark.parametrize("kept", [(), ("red",), ("number_of_returns", "return_number")])

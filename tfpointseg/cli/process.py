@@ -8,6 +8,7 @@ import platform
 import sys
 
 from tfpointseg.cores import usable_cores
+from tfpointseg.quiet import silence_tensorflow_import
 
 # A training step has about two ops ready at a time, and prediction runs a window on each core.
 _CONCURRENT_OPS = 2
@@ -16,6 +17,7 @@ _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 
 def tune() -> None:
     """Call before TensorFlow is imported."""
+    silence_tensorflow_import()
     # Full collections walk all of TensorFlow's objects, which takes a third of the time to start and exit.
     gc.set_threshold(*gc.get_threshold()[:2], 1000)
     atexit.register(gc.freeze)

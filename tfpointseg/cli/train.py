@@ -32,6 +32,10 @@ def train(
             "--from", metavar="RUN", help="Fine-tune this run, .keras file, or `airborne`, the bundled model."
         ),
     ] = None,
+    keep_classes: Annotated[
+        bool,
+        typer.Option("--keep-classes", help="With --from: keep the classes that the records do not label."),
+    ] = False,
     precision: Annotated[
         Literal["float32", "mixed_bfloat16", "mixed_float16"] | None,
         typer.Option(help="Of the layers' arithmetic while training. [default: float32]"),
@@ -55,6 +59,7 @@ def train(
         seed=seed,
         strategy=strategy,
         start_from=start_from,
+        keep_classes=keep_classes,
     )
     if (output := as_path(output)).exists():  # Only the chief of a cluster writes.
         echo(f"Saved the run in {output}")

@@ -20,6 +20,7 @@ from tfpointseg.io.fields import COLOURS
 from tfpointseg.io.units import in_degrees, looks_like_degrees
 
 Features = ArrayLike | Mapping[str, ArrayLike] | None
+Cloud = Mapping[str, ArrayLike]
 
 
 def predict_arrays(
@@ -44,10 +45,35 @@ def predict_arrays(
     return written_codes(np.concatenate(classes), spec).astype(np.int64), np.concatenate(confidence)
 
 
+def labelled_clouds(clouds: Sequence[Cloud], specs: Sequence[DataSpec]) -> tuple[list[PointFile], list[str]]:
+    """The clouds as files for these models, and the features that are NaN throughout."""
+    files: list[PointFile] = []
+    missing = {name for spec in specs for name in spec.features}
+    for number, cloud in enumerate(clouds):
+        if not isinstance(cloud, Mapping) or not {"xyz", "labels"} <= cloud.keys():
+            raise UserError(f"Expected cloud {number} to be a dict of `xyz`, `labels` and any features.")
+        xyz = _positions(cloud["xyz"], specs[0])
+        columns = {name: it for spec in specs for name, it in _columns(cloud, len(xyz), spec).items()}
+        missing &= {name for name, column in columns.items() if np.isnan(column).all()}
+        labels = np.asarray(cloud["labels"]).ravel()
+        if labels.size != len(xyz) or labels.dtype.kind not in "biuf" or (labels != labels.round()).any():
+            raise UserError(
+                f"Expected a whole class code for each of the {len(xyz):,} points of cloud {number}."
+            )
+        files.append(_Arrays(xyz, columns, labels.astype(np.int64), f"cloud {number}"))
+    return files, sorted(missing)
+
+
 class _Arrays(PointFile):
-    def __init__(self, xyz: np.ndarray, columns: Mapping[str, np.ndarray]) -> None:
-        super().__init__("xyz")
-        self._xyz, self._columns = xyz, columns
+    def __init__(
+        self,
+        xyz: np.ndarray,
+        columns: Mapping[str, np.ndarray],
+        codes: np.ndarray | None = None,
+        name: str = "xyz",
+    ) -> None:
+        super().__init__(name)
+        self._xyz, self._columns, self._codes = xyz, columns, codes
 
     @property
     def members(self) -> list[Path]:
@@ -57,7 +83,8 @@ class _Arrays(PointFile):
         bounds = finite_bounds([self._xyz])
         if len(self._xyz) > 100 and looks_like_degrees(bounds):
             raise in_degrees(self.path, "judging by their range")
-        return FileInfo(len(self._xyz), bounds, units_known=True, features=tuple(self._columns))
+        features, labelled = tuple(self._columns), self._codes is not None
+        return FileInfo(len(self._xyz), bounds, units_known=True, features=features, has_labels=labelled)
 
     def chunks(self, features: Sequence[str] = (), size: int = CHUNK_SIZE) -> Iterator[Chunk]:
         for start in range(0, len(self._xyz), size):
@@ -65,7 +92,7 @@ class _Arrays(PointFile):
             table = np.empty((len(xyz), len(features)), np.float32)
             for column, name in enumerate(features):
                 table[:, column] = self._columns[name][start : start + size]
-            yield Chunk(xyz, table)
+            yield Chunk(xyz, table, None if self._codes is None else self._codes[start : start + size])
 
     def write_labelled(
         self, output: Path, labels: Iterator[Labels], size: int = CHUNK_SIZE, confidence: bool = False

@@ -16,6 +16,7 @@ from tfpointseg.layers.point_sift import PointSIFT
 from tfpointseg.layers.sagc import SAGC
 from tfpointseg.layers.sampling import farthest_rows, random_rows, subset
 from tfpointseg.layers.set_abstraction import SetAbstraction
+from tfpointseg.layers.unpadded import Unpadded
 
 __all__ = [
     "SAGC",
@@ -33,6 +34,7 @@ __all__ = [
     "PointLayer",
     "PointSIFT",
     "SetAbstraction",
+    "Unpadded",
     "farthest_rows",
     "random_rows",
     "subset",

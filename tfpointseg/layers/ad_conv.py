@@ -13,6 +13,7 @@ from tfpointseg.layers.point_batch_norm import PointBatchNorm
 from tfpointseg.layers.point_dense import PointDense
 from tfpointseg.layers.point_layer import PointLayer
 from tfpointseg.layers.sampling import subset
+from tfpointseg.ops.precision import exact_einsum
 
 
 class _Attention(NamedTuple):
@@ -115,7 +116,7 @@ class ADConv(PointLayer):
         """The `[m, k]` rows of each centre's neighbours (-1 pads), and their weights in the built layer."""
         neighbors = self._draw(cloud, centres)
         queries, keys, table, *_ = self._attention(features, cloud, centres, neighbors, training=False)
-        scores = tf.einsum("mc,mkc->mk", queries, ops.group(keys, table)) / math.sqrt(keys.shape[-1])
+        scores = exact_einsum("mc,mkc->mk", queries, ops.group(keys, table)) / math.sqrt(keys.shape[-1])
         return neighbors, tf.nn.softmax(tf.where(neighbors >= 0, scores, -math.inf))
 
     def _draw(self, cloud: Cloud, centres: tf.Tensor | None) -> tf.Tensor:

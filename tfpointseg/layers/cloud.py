@@ -55,3 +55,18 @@ class Packing:
         """The inverse of `flatten` for `[n, channels]`, with zeros at padding."""
         padded = tf.scatter_nd(self._rows, flat, tf.concat([self._shape, [flat.shape[-1]]], axis=0))
         return tf.ensure_shape(padded, [None, None, flat.shape[-1]])
+
+
+def unpad(features: tf.Tensor, xyz: tf.Tensor, *masks: tf.Tensor | None) -> tuple[Packing, Cloud]:
+    """The finite points of a padded batch that no mask leaves out."""
+    if len(features.shape) != 3 or not xyz.shape.is_compatible_with([*features.shape[:2], 3]):
+        raise ValueError(
+            "Expected features [batch, points, channels] and then coordinates [batch, points, 3], "
+            f"got {features.shape} and {xyz.shape}."
+        )
+    xyz = tf.cast(xyz, tf.float32)
+    real = tf.reduce_all(tf.math.is_finite(xyz), axis=-1)
+    for mask in masks:
+        real &= True if mask is None else tf.cast(mask, tf.bool)
+    packing = Packing(real)
+    return packing, Cloud(packing.flatten(xyz), packing.row_splits)

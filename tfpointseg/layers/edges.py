@@ -4,6 +4,7 @@ import keras
 import tensorflow as tf
 
 from tfpointseg import ops
+from tfpointseg.ops import precision
 
 
 def edge_initializer(shape: tuple[int, ...], dtype: str | None = None) -> tf.Tensor:
@@ -16,6 +17,19 @@ def edge_initializer(shape: tuple[int, ...], dtype: str | None = None) -> tf.Ten
     return tf.concat([of_features, keras.initializers.RandomNormal(stddev=2)((*sides, 3, units), dtype)], -2)
 
 
+def project(xyz: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
+    """`xyz @ kernel`, without rounding the coordinates."""
+    return precision.exact_einsum("na,ac->nc", xyz, kernel) if precision.products_round() else xyz @ kernel
+
+
+def linear_on_points(kernel: tf.Tensor, features: tf.Tensor, xyz: tf.Tensor) -> tf.Tensor:
+    """`[features, xyz] @ kernel` in float32, without rounding the coordinates."""
+    features = tf.cast(features, tf.float32)
+    if precision.products_round():
+        return features @ kernel[:-3] + project(xyz, kernel[-3:])
+    return tf.concat([features, xyz], axis=1) @ kernel
+
+
 def split_linear(
     kernel: tf.Tensor, features: tf.Tensor, xyz: tf.Tensor, centres: tf.Tensor
 ) -> tuple[tf.Tensor, tf.Tensor]:
@@ -24,7 +38,7 @@ def split_linear(
     The two cancel in part, so `kernel` is float32 under any policy.
     """
     kernel = tf.convert_to_tensor(kernel)
-    return tf.concat([tf.cast(features, tf.float32), xyz], axis=1) @ kernel, centres @ -kernel[-3:]
+    return linear_on_points(kernel, features, xyz), project(centres, -kernel[-3:])
 
 
 def sum_rows(values: tf.Tensor, table: tf.Tensor) -> tf.Tensor:

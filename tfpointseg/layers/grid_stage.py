@@ -4,9 +4,11 @@ import keras
 import tensorflow as tf
 
 from tfpointseg import ops
+from tfpointseg.layers.edges import linear_on_points
 from tfpointseg.layers.point_batch_norm import PointBatchNorm
 from tfpointseg.layers.point_dense import PointDense
 from tfpointseg.layers.point_layer import PointLayer
+from tfpointseg.ops import precision
 
 SHAPE_CHANNELS = 15
 
@@ -63,7 +65,7 @@ class GridStage(PointLayer):
         shape = tf.cast(_describe_shape(xyz, neighbors), features.dtype)
         x = self.entry(tf.concat([features, shape], axis=1), training=training)
         for step, (message, norm) in enumerate(zip(self.messages, self.norms, strict=True)):
-            z = message(tf.concat([tf.cast(x, tf.float32), xyz], axis=1))
+            z = _message(message, x, xyz)
             x += norm(ops.neighbor_max(z, neighbors) - z, training=training)
             if step % 2 == 0:
                 hidden = self.expansions[step // 2](x, training=training)
@@ -72,6 +74,13 @@ class GridStage(PointLayer):
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "units": self.units, "depth": self.depth}
+
+
+def _message(linear: keras.layers.Dense, x: tf.Tensor, xyz: tf.Tensor) -> tf.Tensor:
+    if precision.products_round():
+        # The map of the identity is the kernel, which mixed precision would round if it were read here.
+        return linear_on_points(linear(tf.eye(x.shape[-1] + 3)), x, xyz)
+    return linear(tf.concat([tf.cast(x, tf.float32), xyz], axis=1))
 
 
 def _describe_shape(xyz: tf.Tensor, neighbors: tf.Tensor) -> tf.Tensor:

@@ -6,7 +6,7 @@ import tensorflow as tf
 from tfpointseg import ops
 from tfpointseg.layers.checks import require_positive
 from tfpointseg.layers.cloud import Cloud
-from tfpointseg.layers.edges import edge_initializer, sum_rows
+from tfpointseg.layers.edges import edge_initializer, linear_on_points, project, sum_rows
 from tfpointseg.layers.point_batch_norm import PointBatchNorm
 from tfpointseg.layers.point_dense import PointDense
 from tfpointseg.layers.point_layer import PointLayer
@@ -59,8 +59,8 @@ class OrientationEncoding(PointLayer):
         xyz = cloud.xyz / self.radius
         # Each point is multiplied once for each side of x, whichever neighbourhoods it then joins.
         low, high = tf.unstack(self.x_kernel, num=2)
-        sides = tf.concat([tf.cast(features, tf.float32), xyz], axis=1) @ tf.concat([low, high], axis=1)
-        terms = tf.concat([tf.reshape(sides, [-1, self.units]), xyz @ -(low + high)[-3:]], axis=0)
+        sides = linear_on_points(tf.concat([low, high], axis=1), features, xyz)
+        terms = tf.concat([tf.reshape(sides, [-1, self.units]), project(xyz, -(low + high)[-3:])], axis=0)
         x = self.x_norm(sum_rows(terms, _terms_along_x(neighbors)), training=training)
         for convolution in (self.along_y, self.along_z):
             x = convolution(tf.reshape(x, [-1, 2 * self.units]), training=training)

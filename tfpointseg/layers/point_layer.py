@@ -14,8 +14,6 @@ class PointLayer(keras.layers.Layer):
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(**{**kwargs, "autocast": False})
         self.supports_jit = False
-        # Coordinates pass through matrix products, whose operands recent GPUs would round to 11 bits.
-        tf.config.experimental.enable_tensor_float_32_execution(False)
 
     def concat(self, *parts: tf.Tensor) -> tf.Tensor:
         """Joins `[n, c]` features and geometry, in the layer's precision."""

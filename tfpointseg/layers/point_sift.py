@@ -5,7 +5,7 @@ import tensorflow as tf
 
 from tfpointseg import ops
 from tfpointseg.layers.checks import require_positive
-from tfpointseg.layers.cloud import Cloud, Packing
+from tfpointseg.layers.cloud import Cloud, unpad
 from tfpointseg.layers.orientation_encoding import OrientationEncoding
 from tfpointseg.layers.point_dense import PointDense
 from tfpointseg.layers.point_layer import PointLayer
@@ -26,7 +26,7 @@ class PointSIFT(PointLayer):
     Call arguments:
         features: `[batch, points, c]`, or `[n, c]`.
         points: `[batch, points, 3]` coordinates near the origin, or a `Cloud` of finite ones.
-        mask: `[batch, points]`, false at padding. By default the Keras mask of `features`, if it has one.
+        mask: `[batch, points]`, false at padding. Keras masks on the other two count as well.
 
     Returns:
         `[batch, points, units]`, zero at padding and where a coordinate is not finite; or `[n, units]`.
@@ -62,20 +62,11 @@ class PointSIFT(PointLayer):
         mask: tf.Tensor | None = None,
         features_mask: tf.Tensor | None = None,
         training: bool = False,
+        points_mask: tf.Tensor | None = None,
     ) -> tf.Tensor:
         if isinstance(points, Cloud):
             return self.merge(tf.concat(self.scales(features, points, training), axis=1), training=training)
-        if len(features.shape) != 3 or not points.shape.is_compatible_with([*features.shape[:2], 3]):
-            raise ValueError(
-                "Expected features [batch, points, channels] and then coordinates [batch, points, 3], "
-                f"got {features.shape} and {points.shape}."
-            )
-        xyz = tf.cast(points, tf.float32)
-        real = tf.reduce_all(tf.math.is_finite(xyz), axis=-1)
-        for given in (mask, features_mask):
-            real &= True if given is None else tf.cast(given, tf.bool)
-        packing = Packing(real)
-        cloud = Cloud(packing.flatten(xyz), packing.row_splits)
+        packing, cloud = unpad(features, points, mask, features_mask, points_mask)
         padded = packing.pad(self.call(packing.flatten(features), cloud, training=training))
         return tf.ensure_shape(padded, self.compute_output_shape(features.shape))
 

@@ -11,6 +11,8 @@ from tfpointseg.layers.feature_encoder import FeatureEncoder
 from tfpointseg.models.distributed_fit import DistributedFit
 from tfpointseg.tiling import Window
 
+DEFAULT_WINDOW = Window(extent=128, margin=16, points=6000)
+
 _VOTERS = 3
 # Classes change faster upwards than sideways, so height counts double in the distance to a voter.
 _VOTING_AXES = (1.0, 1.0, 2.0)
@@ -21,7 +23,8 @@ _VOTING_SOFTNESS = 0.5  # Added to each squared distance, so that the nearest vo
 class SegmentationModel(DistributedFit):
     """Base of every network: padded batches in, logits out, and all that prediction needs in its config.
 
-    A subclass gives `presets`, `build_network` and `network`.
+    A subclass makes its layers in `__init__` and calls them in `network`. If it takes arguments of its own,
+    `get_config` must return them.
 
     Args:
         spec: The classes, features and voxel size.
@@ -37,10 +40,13 @@ class SegmentationModel(DistributedFit):
         `[batch, points, classes]` float32 logits; zero at padding and where `xyz` is not finite.
     """
 
-    presets: ClassVar[dict[str, dict[str, Any]]]
+    presets: ClassVar[dict[str, dict[str, Any]]] = {"small": {}}
 
     def __init__(
-        self, spec: DataSpec | Mapping[str, Any], window: Window | Mapping[str, int], **kwargs: Any
+        self,
+        spec: DataSpec | Mapping[str, Any],
+        window: Window | Mapping[str, int] = DEFAULT_WINDOW,
+        **kwargs: Any,
     ) -> None:
         super().__init__(**{**kwargs, "autocast": False})
         self.supports_jit = False
@@ -60,9 +66,12 @@ class SegmentationModel(DistributedFit):
     def build_network(self, channels: int) -> int:
         """Builds the layers for `channels` encoded inputs, and returns the width of `network`'s result.
 
-        Building by shape, not by a trial call, keeps loading fast.
+        This makes a trial call. Building by shape loads faster.
         """
-        raise NotImplementedError
+        with tf.init_scope():
+            xyz = tf.cast(tf.where(tf.ones([4, 4, 4], tf.bool)), tf.float32)
+            features = tf.zeros([len(xyz), channels], self.compute_dtype)
+            return int(self.network(Cloud(xyz, tf.constant([0, len(xyz)])), features, False).shape[-1])
 
     def network(self, cloud: Cloud, features: tf.Tensor, training: bool) -> tf.Tensor:
         """Maps a cloud in voxels and its `[n, channels]` encoded features to what the classifier reads."""
@@ -117,3 +126,11 @@ class SegmentationModel(DistributedFit):
         model = cls(**{**config, "spec": DataSpec.model_validate_json(config["spec"])})
         model.build()
         return model
+
+
+def subclasses(base: type[SegmentationModel] = SegmentationModel) -> dict[str, type[SegmentationModel]]:
+    """Those that this process has defined, by name, so that a user's loads without being registered."""
+    found = {}
+    for kind in base.__subclasses__():
+        found |= {kind.__name__: kind, **subclasses(kind)}
+    return found

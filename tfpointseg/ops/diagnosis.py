@@ -1,6 +1,10 @@
 """What `tfpointseg doctor` reports: versions, devices and the kernels in use."""
 
+import os
 import platform
+import re
+import subprocess
+import sys
 from collections.abc import Iterator
 
 import keras
@@ -10,6 +14,11 @@ import tfpointseg
 from tfpointseg.cores import usable_cores
 from tfpointseg.ops import library, self_check
 from tfpointseg.ops.dispatch import stock_requested
+from tfpointseg.quiet import gpu_expected
+
+_LIST_GPUS = "import tensorflow as tf; tf.config.list_physical_devices('GPU')"
+# A library that is missing is only a note, where other causes are warnings and errors.
+_CAUSE = re.compile(r"^(?:[WEF]\d{4} [^\]]*\] |.*\] (?=Could not load dynamic))(.+)", re.MULTILINE)
 
 
 def findings() -> Iterator[tuple[str, str]]:
@@ -21,6 +30,8 @@ def findings() -> Iterator[tuple[str, str]]:
     yield "CPU", f"{usable_cores()} cores"
     gpus = tf.config.list_physical_devices("GPU")
     yield "GPUs", ", ".join(map(_describe, gpus)) or "none that TensorFlow sees"
+    if not gpus and gpu_expected():
+        yield from (("why", cause) for cause in _why_no_gpu())
     if problem := library.problem():
         yield "active ops", f"stock TensorFlow, which is slower. {problem}"
         return
@@ -34,6 +45,15 @@ def findings() -> Iterator[tuple[str, str]]:
     for gpu in tf.config.list_logical_devices("GPU"):
         self_check.require_agreement(built.raw_ops, gpu.name, self_check.THOROUGH_POINTS)
         yield gpu.name.removeprefix("/device:"), "every op and gradient gives the CPU's result"
+
+
+def _why_no_gpu() -> list[str]:
+    """TensorFlow's own words. It names a missing library only in a process that starts with verbose logs."""
+    verbose = {**os.environ, "TF_CPP_MIN_LOG_LEVEL": "0", "TF_CPP_MAX_VLOG_LEVEL": "1"}
+    log = subprocess.run(
+        [sys.executable, "-P", "-c", _LIST_GPUS], env=verbose, capture_output=True, errors="replace"
+    ).stderr
+    return list(dict.fromkeys(cause.partition("; LD_LIBRARY_PATH")[0] for cause in _CAUSE.findall(log)))
 
 
 def _describe(gpu: tf.config.PhysicalDevice) -> str:

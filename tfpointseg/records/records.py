@@ -1,16 +1,21 @@
+import atexit
 import hashlib
 import logging
 import math
 import os
+import tempfile
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
+from numpy.typing import ArrayLike
 
+from tfpointseg.datasets import Schema
 from tfpointseg.errors import FileError, UserError
 from tfpointseg.models import SegmentationModel
 from tfpointseg.models.distributed_fit import spans_workers
@@ -53,16 +58,44 @@ class Records:
         self._failure: UserError | OSError | None = None
         self.spec = self.manifest.spec
 
+    @classmethod
+    def from_arrays(
+        cls,
+        train: Sequence[Mapping[str, ArrayLike]],
+        val: Sequence[Mapping[str, ArrayLike]] = (),
+        *,
+        classes: Mapping[str, Sequence[int]],
+        voxel_size: float | None = None,
+        folder: str | os.PathLike[str] | None = None,
+        **schema: Any,
+    ) -> "Records":
+        """Builds records from clouds in memory, as `tfpointseg build` does from files.
+
+        Args:
+            train: Clouds, each a dict of `xyz` (`[n, 3]` metres), `labels` (`[n]` codes) and an `[n]` array
+                for each feature. Each is a scene of its own, unless `scenes="survey"` is given.
+            val: Clouds to validate on.
+            classes: Each class's codes among the labels, such as `{"ground": [2]}`.
+            voxel_size: In metres. By default it follows the point spacing.
+            folder: Where to keep the records. By default they are deleted when Python exits.
+            schema: Further keys of a dataset file: `ignore`, `any_of`, `features`, `scenes` or `name`.
+        """
+        from tfpointseg.pipelines.clouds import build_from_clouds
+
+        if folder is None:
+            scratch = tempfile.TemporaryDirectory(prefix="tfpointseg-records-")
+            # Not sooner, since a dataset may outlive its `Records`.
+            atexit.register(scratch.cleanup)
+            folder = scratch.name
+        build_from_clouds({"train": train, "val": val}, folder, voxel_size, {"classes": classes, **schema})
+        return cls(folder)
+
     def class_weights(self, power: float, split: str = "train") -> np.ndarray:
         """Each label's frequency to the `-power`, scaled so that the mean point weighs 1.
 
         A set of classes is taken to be as frequent as it and its members together.
         """
-        counts = np.array(self._split(split).class_counts, np.float64)
-        classes, frequencies = len(self.spec.classes), counts.copy()
-        frequencies[classes:] += self.spec.membership[classes:] @ counts[:classes]
-        weights = np.where(counts > 0, np.maximum(frequencies, 1) ** -power, 0)
-        return (weights * counts.sum() / (weights @ counts)).astype(np.float32)
+        return label_weights(self.spec, np.array(self._split(split).class_counts, np.float64), power)
 
     def steps_per_epoch(self, model: SegmentationModel, batch_size: int = 4) -> int:
         """Batches that hold about as many points as the training split has voxels."""
@@ -79,7 +112,7 @@ class Records:
         balance: float = 0.5,
         endless: bool = False,
     ) -> tf.data.Dataset:
-        """Batches of `(inputs, labels)` for `model`; labels index `spec.label_names`, or are -1.
+        """Batches of `(inputs, labels)` for `model`; labels index its `label_names`, or are -1.
 
         `"train"` gives an epoch of random crops, new ones on each pass. Any other split gives regular
         windows, in which each voxel is scored once. If the model spans several workers, each draws crops
@@ -94,7 +127,7 @@ class Records:
             balance: Crops are centred on a point with a chance of its class's frequency to the `-balance`.
             endless: Whether training crops go on for ever, for `fit(steps_per_epoch=...)`.
         """
-        self._check_model(model)
+        self.check_model(model)
         shards = tf.data.Dataset.from_tensor_slices([os.fsencode(str(it)) for it in self._shards(split)])
         window, strategy = model.window, model.distribute_strategy
         batch_size = whole_batch(batch_size, strategy)
@@ -103,15 +136,14 @@ class Records:
             extent = self.manifest.tile_extent
             cut = partial(crops.validation_windows, tile_extent=extent, spec=self.spec, window=window)
             windows = self._tiles(shards.flat_map(self._read)).flat_map(_as_written(cut))
-            return _with_options(
-                _batch(windows, batch_size).prefetch(2), tf.data.experimental.AutoShardPolicy.DATA
-            )
+            windows = self._labelled_for(model, _batch(windows, batch_size))
+            return _with_options(windows.prefetch(2), tf.data.experimental.AutoShardPolicy.DATA)
 
         # Workers draw from all shards, as a shard each would overweigh the points of small shards.
         seed = _worker_seed(seed, strategy)
         stream = self._crops(shards, window, augmentation or Augmentation(), balance, seed)
         # Keras traces its step again when a second shape comes, and padding costs a model nothing.
-        stream = _batch(stream, batch_size, window.points)
+        stream = self._labelled_for(model, _batch(stream, batch_size, window.points))
         if not endless:
             steps = self.steps_per_epoch(model, batch_size)
             stream = stream.take(steps).apply(tf.data.experimental.assert_cardinality(steps))
@@ -184,6 +216,13 @@ class Records:
         stream = tf.data.Dataset.zip(seeds, self._tiles(serialized)).flat_map(crops_of_tile)
         return stream.shuffle(math.ceil(min(_SHUFFLED_POINTS / window.points, 2 * crops_per_pass)), seed)
 
+    def _labelled_for(self, model: SegmentationModel, batches: tf.data.Dataset) -> tf.data.Dataset:
+        """Moves the labels of sets behind the model's further classes."""
+        own, further = len(self.spec.classes), len(model.spec.classes) - len(self.spec.classes)
+        if not (further and self.spec.any_of):
+            return batches
+        return batches.map(_as_written(lambda inputs, it: (inputs, tf.where(it < own, it, it + further))))
+
     def _tiles(self, serialized: tf.data.Dataset) -> tf.data.Dataset:
         return serialized.map(_as_written(partial(example.parse, spec=self.spec)))
 
@@ -192,14 +231,22 @@ class Records:
             raise FileError(self.folder, f"has no split {name!r}, only {', '.join(self.manifest.splits)}.")
         return self.manifest.splits[name]
 
-    def _check_model(self, model: SegmentationModel) -> None:
+    def check_model(self, model: SegmentationModel) -> None:
+        """Refuses a model for other data. It may have further classes, after those of the records."""
         for field in ("class_names", "features", "voxel_size"):
             ours, theirs = getattr(self.spec, field), getattr(model.spec, field)
-            if ours != theirs:
+            if ours != (theirs[: len(ours)] if field == "class_names" else theirs):
                 raise FileError(
                     self.folder,
                     f"has {field} {ours}, but the model has {theirs}. Create the model from `records.spec`.",
                 )
+
+
+def label_weights(spec: Schema, counts: np.ndarray, power: float) -> np.ndarray:
+    classes, frequencies = len(spec.classes), counts.copy()
+    frequencies[classes:] += spec.membership[classes:] @ counts[:classes]
+    weights = np.where(counts > 0, np.maximum(frequencies, 1) ** -power, 0)
+    return (weights * counts.sum() / (weights @ counts)).astype(np.float32)
 
 
 def whole_batch(size: int, strategy: tf.distribute.Strategy) -> int:

@@ -1,47 +1,109 @@
 """Starts a model from another's weights, whatever its classes, features and voxel size."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
+import tensorflow as tf
 
+from tfpointseg import models
 from tfpointseg.datasets import DataSpec
 from tfpointseg.errors import UserError
-from tfpointseg.models import MODELS, SegmentationModel
-from tfpointseg.training.config import TrainingConfig
+from tfpointseg.models import SegmentationModel
+from tfpointseg.records.augmentation import Augmentation
+from tfpointseg.records.records import Records, label_weights
+from tfpointseg.training.blueprint import Blueprint
+from tfpointseg.training.config import Recipe, TrainingConfig
+from tfpointseg.training.kept_classes import KeptClasses, with_kept_classes
+from tfpointseg.training.matching import has_las_codes, match_classes, match_names
 
 logger = logging.getLogger(__name__)
 
-_NOT_OPTIONS = ("name", "trainable", "dtype", "spec")
-# `inspect` gives LAS code 1 the standard's name, where the bundled model says "other".
-_SYNONYMS = {"unclassified": "other"}
 _SAME_NETWORK = "Leave out --model, --preset and the options that size the network: --from brings its own."
+# Crops that hold nothing but the data's own points and labels.
+_UNVARIED = Augmentation(hills=0, strays=0, roofs=0, cliffs=0, feature_noise=0, feature_dropout=0, thinning=0)
 
 
-def inherit_network(source: SegmentationModel, config: TrainingConfig) -> TrainingConfig:
-    """`config` with the network of `source`, wherever it names none itself."""
-    name = next((name for name, kind in MODELS.items() if type(source) is kind), None)
-    if name is None or ("model" in config.model_fields_set and config.model != name):
-        raise UserError(
-            f"--from holds a {name or type(source).__name__}, not a {config.model}. {_SAME_NETWORK}"
+class FineTuning:
+    """A start model, and how it is adapted to new records.
+
+    Attributes:
+        spec: Of the new model.
+        class_weights: For each of its labels.
+    """
+
+    def __init__(self, source: SegmentationModel, records: Records, recipe: Recipe, keep: bool) -> None:
+        self.source, old, new = source, source.spec, records.spec
+        self._classes = match_classes(old, new, has_las_codes(records.manifest))
+        if recipe.augmentation.feature_dropout:  # Without it, the model would come to depend on them.
+            optional = {*old.optional_features, *new.optional_features}
+            new = new.model_copy(
+                update={"optional_features": tuple(it for it in new.features if it in optional)}
+            )
+        self.spec = with_kept_classes(old, new, self._classes) if keep else new
+        for place, name in list(enumerate(self.spec.classes))[len(new.classes) :]:
+            self._classes[place] = old.class_names.index(name)
+        self.class_weights = records.class_weights(recipe.class_weight_power)
+        self._kept = self._survey(records, recipe) if keep else None
+
+    def prepare(self, model: SegmentationModel, strategy: tf.distribute.Strategy) -> None:
+        reuse_weights(self.source, model, self._classes)
+        if self._kept:
+            with strategy.scope():
+                start = self._start()
+            self._kept.teach(model, start)
+
+    def report(self) -> None:
+        report_reuse(self.source.spec, self.spec, self._classes)
+
+    def _survey(self, records: Records, recipe: Recipe) -> KeptClasses | None:
+        kept = KeptClasses(self.source.spec, records, self.spec, self._classes)
+        if not kept.kept:
+            logger.warning("--keep-classes has no effect: the start model has no class left to keep.")
+            return None
+        # Outside the strategy, so that all workers see the same crops and come to the same result.
+        shape = Blueprint.of(self.source).build(self.spec)
+        kept.survey(
+            self._start(), records.dataset("train", shape, augmentation=_UNVARIED, balance=0, endless=True)
         )
-    options = {key: value for key, value in source.get_config().items() if key not in _NOT_OPTIONS}
+        self.class_weights = label_weights(self.spec, kept.counts, recipe.class_weight_power)
+        return kept
+
+    def _start(self) -> SegmentationModel:
+        """The start model, at its own voxel size, on the new features."""
+        spec = self.source.spec.model_copy(update={"features": self.spec.features})
+        model = Blueprint.of(self.source).build(spec)
+        reuse_weights(self.source, model, match_classes(spec, spec))
+        return model
+
+
+def inherit_network(source: SegmentationModel, config: TrainingConfig) -> Blueprint:
+    """The network of `source`, wherever `config` names none itself."""
+    blueprint, name = Blueprint.of(source), models.name_of(type(source))
+    if "model" in config.model_fields_set and config.model != name:
+        raise UserError(f"--from holds a {name}, not a {config.model}. {_SAME_NETWORK}")
     if "preset" in config.model_fields_set:
-        options = {}
-    return config.model_copy(update={"model": name, "options": options | config.options})
+        return blueprint._replace(preset=config.preset, options=config.options)
+    return blueprint._replace(options=blueprint.options | config.options)
 
 
-def reuse_weights(source: SegmentationModel, model: SegmentationModel) -> None:
+def reuse_weights(source: SegmentationModel, model: SegmentationModel, classes: Mapping[int, int]) -> None:
     """Copies every weight that means the same in both models.
 
-    Classes and features are matched by name. A new class keeps its random start. A new feature starts
-    with no influence, so the model begins by seeing what `source` sees.
+    `classes` gives the class of `source` for each of `model` that has one; the others keep their random
+    start. Features are matched by name. A new one starts with no influence, so the model begins by seeing
+    what `source` sees.
     """
     if len(source.weights) != len(model.weights):
         raise UserError(f"--from holds a network with other layers. {_SAME_NETWORK}")
     old, new = source.spec, model.spec
-    classes, features = _matches(old.class_names, new.class_names), _matches(old.features, new.features)
-    readers = model.feature_kernels
+    features = match_names(old.features, new.features)
+    readers = [] if old.features == new.features else model.feature_kernels
+    if old.features != new.features and not readers:
+        raise UserError(
+            f"--from holds a network that reads only these features: {', '.join(old.features) or 'none'}. "
+            "Build the records with those, in that order."
+        )
 
     for theirs, ours in zip(source.weights, model.weights, strict=True):
         value = theirs.numpy()
@@ -56,10 +118,10 @@ def reuse_weights(source: SegmentationModel, model: SegmentationModel) -> None:
         ours.assign(value)
 
 
-def report_reuse(old: DataSpec, new: DataSpec) -> None:
+def report_reuse(old: DataSpec, new: DataSpec, classes: Mapping[int, int]) -> None:
     logger.info("Reused every hidden layer of the model for %s.", old.name)
-    _report("Classes", old.class_names, new.class_names)
-    _report("Features", old.features, new.features)
+    _report("Classes", old.class_names, new.class_names, classes)
+    _report("Features", old.features, new.features, match_names(old.features, new.features))
     if old.voxel_size != new.voxel_size:
         logger.info(
             "Voxels were %g m and are now %g m, so the reused layers see objects at %.2f times their size.",
@@ -67,13 +129,7 @@ def report_reuse(old: DataSpec, new: DataSpec) -> None:
         )
 
 
-def _matches(old: Sequence[str], new: Sequence[str]) -> dict[int, int]:
-    """For each place in `new`, that of the same name in `old`."""
-    names = [name if name in old or _SYNONYMS.get(name) in new else _SYNONYMS.get(name) for name in new]
-    return {place: old.index(name) for place, name in enumerate(names) if name in old}
-
-
-def _carry_rows(old: np.ndarray, new: np.ndarray, rows: dict[int, int]) -> np.ndarray:
+def _carry_rows(old: np.ndarray, new: np.ndarray, rows: Mapping[int, int]) -> np.ndarray:
     _check_shapes(old.shape[1:], new.shape[1:])
     new[list(rows)] = old[list(rows.values())]
     return new
@@ -84,10 +140,11 @@ def _check_shapes(old: tuple[int, ...], new: tuple[int, ...]) -> None:
         raise UserError(f"--from holds a network of another size. {_SAME_NETWORK}")
 
 
-def _report(title: str, old: Sequence[str], new: Sequence[str]) -> None:
-    matches = _matches(old, new)
+def _report(title: str, old: Sequence[str], new: Sequence[str], matches: Mapping[int, int]) -> None:
     groups = {
-        "reused": [new[place] for place in matches],
+        "reused": [
+            new[at] if new[at] == old[was] else f"{old[was]} as {new[at]}" for at, was in matches.items()
+        ],
         "new": [name for place, name in enumerate(new) if place not in matches],
         "dropped": [name for place, name in enumerate(old) if place not in matches.values()],
     }

@@ -19,7 +19,7 @@ from tfpointseg.training.runs import RunInfo, load_run_info
 CHECKPOINT_NAME = "checkpoint.npz"
 
 _LOGS = "logs"
-_SETTINGS = {"config", "seed", "epochs", "minutes", "start_from"}
+_SETTINGS = {"config", "seed", "epochs", "minutes", "start_from", "keep_classes"}
 
 
 class RunWriter:

@@ -12,6 +12,7 @@ class RunInfo(RunStatus):
 
     Attributes:
         start_from: The model that it fine-tunes.
+        keep_classes: Whether it keeps those of that model's classes that the records do not label.
         records_digest: `Records.digest()`, which tells whether they were rebuilt from other data.
         best_miou: Of the saved model on the val split's voxels, if the run was validated.
     """
@@ -21,6 +22,7 @@ class RunInfo(RunStatus):
     epochs: int | None
     minutes: float | None
     start_from: str | None = None
+    keep_classes: bool = False
     records: str
     records_digest: str = ""
     steps: int = 0

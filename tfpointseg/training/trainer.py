@@ -4,6 +4,7 @@ import logging
 import math
 import os
 import sys
+from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 
@@ -17,10 +18,11 @@ from tfpointseg.model_file import load_model
 from tfpointseg.paths import as_path, in_bucket
 from tfpointseg.progress import progress_bar
 from tfpointseg.records.records import Records, whole_batch
-from tfpointseg.training import fine_tuning
+from tfpointseg.training.blueprint import Blueprint, copy_state
 from tfpointseg.training.checkpoint import Checkpoint
 from tfpointseg.training.checkpointer import Checkpointer
-from tfpointseg.training.config import TrainingConfig
+from tfpointseg.training.config import Recipe, TrainingConfig
+from tfpointseg.training.fine_tuning import FineTuning, inherit_network
 from tfpointseg.training.losses import PointCrossentropy
 from tfpointseg.training.metrics import MeanIoU
 from tfpointseg.training.optimizers import create_optimizer
@@ -34,30 +36,40 @@ logger = logging.getLogger(__name__)
 
 DEFAULT_EPOCHS = 50
 _LEAST_STEPS_PER_EPOCH = 20
+_RATE_CALLBACKS = (keras.callbacks.LearningRateScheduler, keras.callbacks.ReduceLROnPlateau)
+
+Model = str | type[models.SegmentationModel] | models.SegmentationModel | None
 
 
 def train(
-    records: Records,
+    records: Records | str | os.PathLike[str],
     output: str | os.PathLike[str],
     config: TrainingConfig | None = None,
     *,
+    model: Model = None,
+    callbacks: Sequence[keras.callbacks.Callback] = (),
     epochs: int | None = None,
     minutes: float | None = None,
     seed: int = 0,
     strategy: str | tf.distribute.Strategy = "auto",
     start_from: str | os.PathLike[str] | None = None,
+    keep_classes: bool = False,
 ) -> models.SegmentationModel:
     """Trains a model and saves the run in `output`, or resumes the unfinished run that is there.
 
     Args:
-        records: What to learn from.
+        records: What to learn from, or its folder.
         output: The run folder. Only the chief of a cluster reads and writes it.
         config: The model and the recipe.
+        model: In place of the config's: a name, a subclass of `SegmentationModel`, or a model. Training
+            starts from that model's weights, and it gets those that are saved.
+        callbacks: Keras callbacks. One that sets `stop_training` finishes the run early.
         epochs: Passes over the data. The model of the epoch with the best val mIoU is kept.
         minutes: Train for this long instead, without validation. The final model is kept.
         seed: Of the first weights and the crops.
         strategy: `"auto"`, `"mirrored"`, `"multi-worker"`, or a `tf.distribute` strategy.
         start_from: A run or `.keras` file to fine-tune.
+        keep_classes: Whether to keep those of its classes that the records do not label.
 
     Returns:
         The model that was saved.
@@ -68,14 +80,29 @@ def train(
         epochs = DEFAULT_EPOCHS
     if not 0 < (epochs or minutes or 0) < math.inf:
         raise UserError("--epochs and --minutes take a finite number above zero.")
+    if keep_classes and start_from is None:
+        raise UserError("--keep-classes keeps those of a start model. Name one with --from.")
+    if any(isinstance(callback, _RATE_CALLBACKS) for callback in callbacks):
+        raise UserError("The recipe sets the learning rate at each step, so a callback cannot. See `Recipe`.")
     workers = Workers(choose_strategy(strategy) if isinstance(strategy, str) else strategy)
+    records = records if isinstance(records, Records) else Records(records)
+    given = None if isinstance(model, str | type) else model
     source = None if start_from is None else load_model(start_from)
+    config = config or TrainingConfig()
+    blueprint = _blueprint(model, source, config)
+    if given:
+        records.check_model(given)
+        given.build()
+    recipe = config.recipe
+    recipe = recipe.model_copy(update={"batch_size": whole_batch(recipe.batch_size, workers.strategy)})
     info = RunInfo(
-        config=_settle(config or TrainingConfig(), source, workers.strategy),
+        # As it is really trained, which a resumed run must match.
+        config=blueprint.describe(config).model_copy(update={"recipe": recipe}),
         seed=seed,
         epochs=epochs,
         minutes=minutes,
         start_from=None if start_from is None else _name(as_path(start_from)),
+        keep_classes=keep_classes,
         records=as_text(records.folder),
         records_digest=records.digest(),
         dataset=records.manifest.dataset,
@@ -83,51 +110,56 @@ def train(
     )
 
     with closing(RunWriter(output, info)) as writer, workers.naming_lost_workers(), records.naming_damage():
+        tuning = source and FineTuning(source, records, recipe, keep_classes)
+        weights = tuning.class_weights if tuning else records.class_weights(recipe.class_weight_power)
         keras.utils.set_random_seed(seed)
         with workers.strategy.scope():
-            model = _compiled_model(records, info.config)
-        if source is not None:
-            fine_tuning.reuse_weights(source, model)
+            network = blueprint.build((tuning or given or records).spec, recipe.precision)
+            if given:
+                copy_state(given, network)
+            _compile(network, recipe, weights.tolist())
+        if tuning:
+            tuning.prepare(network, workers.strategy)
         checkpoint = Checkpoint()
         if saved := workers.ask_chief(writer.claim):
             checkpoint = Checkpoint.parse(saved, writer.checkpoint_path)
-            checkpoint.restore(model, writer.checkpoint_path)
+            checkpoint.restore(network, writer.checkpoint_path)
             logger.info("Resuming %s after step %d.", writer.folder, checkpoint.position.steps)
-        elif source is not None:
-            fine_tuning.report_reuse(source.spec, model.spec)
-        return _fit(model, records, writer, checkpoint, workers)
+        elif tuning:
+            tuning.report()
+        result = _fit(network, records, writer, checkpoint, workers, callbacks)
+    if given:
+        given.set_weights(result.get_weights())
+    return result
 
 
 def _name(run: Path) -> str:
     return as_text(str(run) if in_bucket(run) else os.path.normpath(run))
 
 
-def _settle(
-    config: TrainingConfig, source: models.SegmentationModel | None, strategy: tf.distribute.Strategy
-) -> TrainingConfig:
-    """The config as it is really trained, which a resumed run must match."""
-    if source is not None:
-        config = fine_tuning.inherit_network(source, config)
-    recipe = config.recipe.model_copy(update={"batch_size": whole_batch(config.recipe.batch_size, strategy)})
-    return config.model_copy(update={"recipe": recipe})
+def _blueprint(model: Model, source: models.SegmentationModel | None, config: TrainingConfig) -> Blueprint:
+    if not (model is None or isinstance(model, str | type)):
+        if not isinstance(model, models.SegmentationModel):
+            raise UserError(f"Cannot train a {type(model).__name__}. Make it with `models.from_network`.")
+        if source or config.options or config.preset != TrainingConfig().preset:
+            raise UserError("A model object is complete. Leave out `start_from`, and the preset and options.")
+        return Blueprint.of(model)
+    kind = None if model is None else models.model_class(model)
+    if source:
+        return inherit_network(
+            source, config.model_copy(update={"model": models.name_of(kind)} if kind else {})
+        )
+    return Blueprint(kind or models.model_class(config.model), config.preset, config.options)
 
 
-def _compiled_model(records: Records, config: TrainingConfig) -> models.SegmentationModel:
-    recipe = config.recipe
-    options = (
-        config.options if recipe.precision == "float32" else {**config.options, "dtype": recipe.precision}
-    )
-    model = models.create(config.model, records.spec, config.preset, **options)
+def _compile(model: models.SegmentationModel, recipe: Recipe, class_weights: list[float]) -> None:
+    Blueprint.of(model)  # A model that could not be saved fails now, and not after its training.
+    spec = model.spec
     model.compile(
         optimizer=create_optimizer(recipe, model),
-        loss=PointCrossentropy(
-            records.class_weights(recipe.class_weight_power).tolist(),
-            recipe.label_smoothing,
-            sets=records.spec.sets,
-        ),
-        metrics=[MeanIoU(len(records.spec.classes), sets=records.spec.sets)],
+        loss=PointCrossentropy(class_weights, recipe.label_smoothing, sets=spec.sets),
+        metrics=[MeanIoU(len(spec.classes), sets=spec.sets)],
     )
-    return model
 
 
 def _fit(
@@ -136,6 +168,7 @@ def _fit(
     writer: RunWriter,
     checkpoint: Checkpoint,
     workers: Workers,
+    own_callbacks: Sequence[keras.callbacks.Callback],
 ) -> models.SegmentationModel:
     info, position = writer.info, checkpoint.position
     recipe, replicas = info.config.recipe, workers.strategy.num_replicas_in_sync
@@ -156,7 +189,8 @@ def _fit(
         callbacks = [schedule, checkpointer, Reporter(schedule, show)]
         if workers.is_chief:
             callbacks.append(keras.callbacks.TensorBoard(str(writer.logs), write_graph=False))
-        while schedule.progress < 1:
+        model.stop_training = False
+        while schedule.progress < 1 and not model.stop_training:
             batches = records.dataset(
                 "train",
                 model,
@@ -174,7 +208,7 @@ def _fit(
                 epochs=schedule.epoch + 1 if done else info.epochs or sys.maxsize,
                 steps_per_epoch=steps - done,
                 validation_data=validation,
-                callbacks=callbacks,
+                callbacks=[*callbacks, *own_callbacks],
                 shuffle=False,
                 verbose=0,
             )

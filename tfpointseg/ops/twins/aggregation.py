@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 import tensorflow as tf
 
+from tfpointseg.ops.precision import exact_einsum
 from tfpointseg.ops.twins.graphs import INDICES, POINTS, VALUES, map_rows, require, traced_once
 
 _VALUES_A_CHUNK = 2**18
@@ -32,7 +33,7 @@ def weighted_group(values: tf.Tensor, indices: tf.Tensor, weights: tf.Tensor) ->
     check = _require_equal(tf.shape(weights), tf.shape(indices), "weights must have the shape of indices")
     with tf.control_dependencies([check]):
         weights = tf.where(indices >= 0, weights, 0.0)
-    return tf.einsum("mk,mkc->mc", weights, group(values, indices))
+    return exact_einsum("mk,mkc->mc", weights, group(values, indices))
 
 
 def neighbor_attention(queries: tf.Tensor, keys: tf.Tensor, indices: tf.Tensor) -> tf.Tensor:
@@ -41,10 +42,10 @@ def neighbor_attention(queries: tf.Tensor, keys: tf.Tensor, indices: tf.Tensor) 
     check = _require_equal(tf.shape(queries), expected, "queries must have a row a list, as wide as keys")
     with tf.control_dependencies([check]):
         neighbors = group(keys, indices)
-    scores = tf.einsum("mc,mkc->mk", queries, neighbors) * tf.math.rsqrt(tf.cast(channels, tf.float32))
+    scores = exact_einsum("mc,mkc->mk", queries, neighbors) * tf.math.rsqrt(tf.cast(channels, tf.float32))
     # A finite floor keeps an empty list free of NaN: it averages its rows of zeros.
     weights = tf.nn.softmax(tf.where(indices >= 0, scores, tf.float32.min))
-    return tf.einsum("mk,mkc->mc", weights, neighbors)
+    return exact_einsum("mk,mkc->mc", weights, neighbors)
 
 
 @traced_once(VALUES, INDICES)
