@@ -69,3 +69,8 @@ def write_dataset(folder):
         "voxel_size: 0.5\n"
     )
     return path
+
+
+def town_cloud(seed, side=48.0):
+    xyz, features, codes = town(seed, side)
+    return {"xyz": xyz, "labels": codes, "intensity": features[:, 0]}

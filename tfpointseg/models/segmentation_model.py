@@ -130,7 +130,7 @@ class SegmentationModel(DistributedFit):
 
 def subclasses(base: type[SegmentationModel] = SegmentationModel) -> dict[str, type[SegmentationModel]]:
     """Those that this process has defined, by name, so that a user's loads without being registered."""
-    found = {}
+    found: dict[str, type[SegmentationModel]] = {}
     for kind in base.__subclasses__():
         found |= {kind.__name__: kind, **subclasses(kind)}
     return found

@@ -2,9 +2,9 @@
 
 import logging
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 import numpy as np
-import tensorflow as tf
 
 from tfpointseg import models
 from tfpointseg.datasets import DataSpec
@@ -16,6 +16,7 @@ from tfpointseg.training.blueprint import Blueprint
 from tfpointseg.training.config import Recipe, TrainingConfig
 from tfpointseg.training.kept_classes import KeptClasses, with_kept_classes
 from tfpointseg.training.matching import has_las_codes, match_classes, match_names
+from tfpointseg.training.rehearsal import Batches, Rehearsal, code_table
 
 logger = logging.getLogger(__name__)
 
@@ -44,30 +45,42 @@ class FineTuning:
         for place, name in list(enumerate(self.spec.classes))[len(new.classes) :]:
             self._classes[place] = old.class_names.index(name)
         self.class_weights = records.class_weights(recipe.class_weight_power)
-        self._kept = self._survey(records, recipe) if keep else None
+        self._kept = KeptClasses(old, records, self.spec, self._classes) if keep else None
+        self._rehearsal: Rehearsal | None = None
+        if self._kept and not self._kept.kept:
+            logger.warning("--keep-classes has no effect: the start model has no class left to keep.")
+            self._kept = None
+        if self._kept:
+            # Outside the strategy, so that all workers see the same crops and come to the same result.
+            unbuilt = SegmentationModel(self.spec, source.window)
+            crops = records.dataset("train", unbuilt, augmentation=_UNVARIED, balance=0, endless=True)
+            self._kept.survey(self._start(), crops)
+            self.class_weights = label_weights(self.spec, self._kept.counts, recipe.class_weight_power)
+            if table := code_table(old):
+                self._rehearsal = Rehearsal(table, old, self.spec, self._classes)
 
-    def prepare(self, model: SegmentationModel, strategy: tf.distribute.Strategy) -> None:
+    def prepare(self, model: SegmentationModel) -> None:
         reuse_weights(self.source, model, self._classes)
         if self._kept:
-            with strategy.scope():
+            with model.distribute_strategy.scope():
                 start = self._start()
             self._kept.teach(model, start)
 
+    def mixing(self, batches: Batches) -> Batches:
+        return partial(self._rehearsal.mix, batches) if self._rehearsal else batches
+
     def report(self) -> None:
         report_reuse(self.source.spec, self.spec, self._classes)
-
-    def _survey(self, records: Records, recipe: Recipe) -> KeptClasses | None:
-        kept = KeptClasses(self.source.spec, records, self.spec, self._classes)
-        if not kept.kept:
-            logger.warning("--keep-classes has no effect: the start model has no class left to keep.")
-            return None
-        # Outside the strategy, so that all workers see the same crops and come to the same result.
-        shape = Blueprint.of(self.source).build(self.spec)
-        kept.survey(
-            self._start(), records.dataset("train", shape, augmentation=_UNVARIED, balance=0, endless=True)
-        )
-        self.class_weights = label_weights(self.spec, kept.counts, recipe.class_weight_power)
-        return kept
+        if not self._kept:
+            return
+        for place in self._kept.kept:
+            name, places = self.spec.class_names[place], list(self._kept.found_in.get(place, ()))
+            if self._rehearsal and place in self._rehearsal.classes:
+                places.append("simulated scans")
+            if places:
+                logger.info("Keeping %s, by its points in: %s.", name, ", ".join(places))
+            else:
+                logger.warning("%s will fade: the records hold next to none of it. Add scans that do.", name)
 
     def _start(self) -> SegmentationModel:
         """The start model, at its own voxel size, on the new features."""

@@ -54,6 +54,7 @@ class KeptClasses:
 
     Attributes:
         kept: The classes of `spec` that the start model knows, and that no training point is labelled as.
+        found_in: For those that the start model finds in the new data, the labels that lump them.
     """
 
     def __init__(self, old: DataSpec, records: Records, spec: DataSpec, matches: Mapping[int, int]) -> None:
@@ -61,6 +62,7 @@ class KeptClasses:
         counts = records.manifest.splits["train"].class_counts
         self._counts = np.insert(np.array(counts, np.float64), own, [0] * (len(spec.classes) - own))
         self.kept = [place for place in matches if not self._counts[place]]
+        self.found_in: dict[int, list[str]] = {}
         # The class that each of the start model's is kept as, or -1.
         self._kept_as = np.full(len(old.classes), -1, np.int32)
         self._kept_as[[matches[place] for place in self.kept]] = self.kept
@@ -87,14 +89,8 @@ class KeptClasses:
 
         names, used = ["unlabelled points", *spec.label_names], found * self._lumps
         for place in self.kept:
-            if used[:, place].sum() < _FEWEST_POINTS_FOUND:
-                logger.warning(
-                    "Keeping %s, which may fade: the start model finds next to none of it to practise on.",
-                    spec.class_names[place],
-                )
-            else:
-                lumps = ", ".join(names[row] for row in np.flatnonzero(used[:, place]))
-                logger.info("Keeping %s, as the start model finds it in: %s.", spec.class_names[place], lumps)
+            if used[:, place].sum() >= _FEWEST_POINTS_FOUND:
+                self.found_in[place] = [names[row] for row in np.flatnonzero(used[:, place])]
         moved = self._counts[:, None] * used[1:] / np.maximum(totals[1:, None], 1)
         unlabelled = self._counts.sum() * used[0] / max(totals[1:].sum(), 1)
         self._counts -= moved.sum(axis=1)

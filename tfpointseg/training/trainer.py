@@ -86,7 +86,7 @@ def train(
         raise UserError("The recipe sets the learning rate at each step, so a callback cannot. See `Recipe`.")
     workers = Workers(choose_strategy(strategy) if isinstance(strategy, str) else strategy)
     records = records if isinstance(records, Records) else Records(records)
-    given = None if isinstance(model, str | type) else model
+    given = _model_object(model)
     source = None if start_from is None else load_model(start_from)
     config = config or TrainingConfig()
     blueprint = _blueprint(model, source, config)
@@ -119,7 +119,7 @@ def train(
                 copy_state(given, network)
             _compile(network, recipe, weights.tolist())
         if tuning:
-            tuning.prepare(network, workers.strategy)
+            tuning.prepare(network)
         checkpoint = Checkpoint()
         if saved := workers.ask_chief(writer.claim):
             checkpoint = Checkpoint.parse(saved, writer.checkpoint_path)
@@ -127,7 +127,7 @@ def train(
             logger.info("Resuming %s after step %d.", writer.folder, checkpoint.position.steps)
         elif tuning:
             tuning.report()
-        result = _fit(network, records, writer, checkpoint, workers, callbacks)
+        result = _fit(network, records, writer, checkpoint, workers, callbacks, tuning)
     if given:
         given.set_weights(result.get_weights())
     return result
@@ -137,14 +137,20 @@ def _name(run: Path) -> str:
     return as_text(str(run) if in_bucket(run) else os.path.normpath(run))
 
 
+def _model_object(model: object) -> models.SegmentationModel | None:
+    if model is None or isinstance(model, str | type):
+        return None
+    if not isinstance(model, models.SegmentationModel):
+        raise UserError(f"Cannot train a {type(model).__name__}. Make it with `models.from_network`.")
+    return model
+
+
 def _blueprint(model: Model, source: models.SegmentationModel | None, config: TrainingConfig) -> Blueprint:
-    if not (model is None or isinstance(model, str | type)):
-        if not isinstance(model, models.SegmentationModel):
-            raise UserError(f"Cannot train a {type(model).__name__}. Make it with `models.from_network`.")
+    if given := _model_object(model):
         if source or config.options or config.preset != TrainingConfig().preset:
             raise UserError("A model object is complete. Leave out `start_from`, and the preset and options.")
-        return Blueprint.of(model)
-    kind = None if model is None else models.model_class(model)
+        return Blueprint.of(given)
+    kind = models.model_class(model) if isinstance(model, str | type) else None
     if source:
         return inherit_network(
             source, config.model_copy(update={"model": models.name_of(kind)} if kind else {})
@@ -169,6 +175,7 @@ def _fit(
     checkpoint: Checkpoint,
     workers: Workers,
     own_callbacks: Sequence[keras.callbacks.Callback],
+    tuning: FineTuning | None,
 ) -> models.SegmentationModel:
     info, position = writer.info, checkpoint.position
     recipe, replicas = info.config.recipe, workers.strategy.num_replicas_in_sync
@@ -185,25 +192,28 @@ def _fit(
         recipe.batch_size,
     )
 
+    def crops(records: Records, model: models.SegmentationModel) -> tf.data.Dataset:
+        return records.dataset(
+            "train",
+            model,
+            recipe.batch_size,
+            seed=(info.seed, position.steps),  # A resumed run draws new crops.
+            augmentation=recipe.augmentation,
+            balance=recipe.crop_balance,
+            endless=True,
+        )
+
+    batches = tuning.mixing(crops) if tuning else crops
     with progress_bar("Training", total=1, log_lines=False) as show:
         callbacks = [schedule, checkpointer, Reporter(schedule, show)]
         if workers.is_chief:
             callbacks.append(keras.callbacks.TensorBoard(str(writer.logs), write_graph=False))
         model.stop_training = False
         while schedule.progress < 1 and not model.stop_training:
-            batches = records.dataset(
-                "train",
-                model,
-                recipe.batch_size,
-                seed=(info.seed, position.steps),  # A resumed run draws new crops.
-                augmentation=recipe.augmentation,
-                balance=recipe.crop_balance,
-                endless=True,
-            )
             # An epoch that was cut short gets a `fit` of its own, for the steps that it has left.
             done = position.steps % steps
             model.fit(
-                batches,
+                batches(records, model),
                 initial_epoch=schedule.epoch,
                 epochs=schedule.epoch + 1 if done else info.epochs or sys.maxsize,
                 steps_per_epoch=steps - done,
