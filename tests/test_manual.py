@@ -1,14 +1,19 @@
 """Keeps the manual's commands, Python and links in step with the product."""
 
 import ast
+import json
 import re
 import shlex
+import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 import typer
 from markdown_it import MarkdownIt
 
+import tfpointseg
 from tfpointseg.cli.main import app
 from tfpointseg.cli.options import for_beam
 
@@ -35,6 +40,10 @@ def command_lines(page, kind):
                 text = text.replace(script, f"tfpointseg {command}")
             for line in re.findall(r"^\s*(?:\w+=\S+ |\S*/)*tfpointseg (.+)", text, re.MULTILINE):
                 yield [word.strip("[]") for word in shlex.split(line, comments=True)]
+
+
+def python_blocks(page):
+    return [token.content for token in tokens(page) if token.info == "python"]
 
 
 def parse(name, *arguments):
@@ -79,9 +88,35 @@ def test_the_commands_and_options_in_the_text_exist(page):
 
 @every_page
 def test_the_python_compiles(page):
-    for token in tokens(page):
-        if token.info == "python":
-            ast.parse(token.content)
+    for block in python_blocks(page):
+        ast.parse(block)
+
+
+@pytest.fixture(scope="module")
+def workplace(town_dataset, town_records, town_run, tmp_path_factory):
+    """The files that the manual speaks of, at a small size."""
+    folder = shutil.copytree(town_dataset.parent, tmp_path_factory.mktemp("manual") / "files")
+    shutil.copy(town_dataset, folder / "town.yaml")
+    shutil.copy(folder / "val/c.laz", folder / "tile.laz")
+    shutil.copytree(folder / "val", folder / "checked")
+    shutil.copytree(town_run, folder / "runs/town")
+    shutil.copytree(town_records.folder, folder / "records/street")
+    tfpointseg.simulation.simulate_npm3d(folder / "demo/data", length=8)
+    tfpointseg.build_records("npm3d", folder / "demo/records", input_folder=folder / "demo/data")
+    return folder
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("page", list(filter(python_blocks, PAGES)), ids=lambda page: page.name)
+def test_the_python_runs(page, workplace, tmp_path):
+    result = subprocess.run(
+        [sys.executable, ROOT / "tests/manual_givens.py", page.name],
+        input=json.dumps(python_blocks(page)),
+        cwd=shutil.copytree(workplace, tmp_path / "files"),
+        capture_output=True,
+        text=True,
+    )
+    assert result.returncode == 0, result.stderr
 
 
 @every_page

@@ -5,14 +5,11 @@ import re
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import laspy
 import pytest
 
 from tests.cli.running import run_command
-
-ROOT = Path(__file__).parents[2]
 
 
 def python(*arguments, cwd=None):
@@ -56,20 +53,13 @@ def test_predict_from_a_keras_file_names_a_bad_tile_and_labels_the_rest(town_run
 
 
 @pytest.mark.slow
-def test_the_demo_and_then_the_python_example_in_the_docs_run(tmp_path):
+def test_the_demo_runs(tmp_path):
     result = python("-m", "tfpointseg", "demo", "--minutes", 0.2, cwd=tmp_path)
     assert result.returncode == 0, result.stderr
     assert "simulated" in result.stdout
     assert json.loads((tmp_path / "demo/scores.json").read_bytes())["iou"]["ground"] > 0.8
     assert (tmp_path / "demo/labelled/Lille2.ply").stat().st_size > 1e6
     assert (tmp_path / "demo/street.png").read_bytes().startswith(b"\x89PNG")
-
-    example = re.findall(r"```python\n(.*?)```", (ROOT / "docs/python-api.md").read_text(), re.DOTALL)[0]
-    result = python("-c", example, cwd=tmp_path)
-    assert result.returncode == 0, result.stderr
-    assert (tmp_path / "serving/street/1/saved_model.pb").exists()
-    result = python("-c", "import tfpointseg, keras; keras.saving.load_model('model.keras')", cwd=tmp_path)
-    assert result.returncode == 0, result.stderr
 
 
 def test_folds_are_scored_by_their_summed_matrix_and_not_their_mean_score(tmp_path):

@@ -11,7 +11,8 @@ from tests import scenes
 from tests.install.conftest import ROOT
 
 IMPORT_EVERY_MODULE = """
-import importlib, pkgutil, tfpointseg
+import importlib, pkgutil, tfpointseg, tfpointseg.quiet
+tfpointseg.quiet.silence_tensorflow_import()
 for module in pkgutil.walk_packages(tfpointseg.__path__, "tfpointseg."):
     importlib.import_module(module.name)
 """

@@ -93,3 +93,18 @@ def test_two_replicas_learn_a_users_own_dataset_and_the_export_agrees(tmp_path, 
     assert len(run.views) == 1
     assert all("gradients" in line for line in run.stderr.splitlines())
     assert (tmp_path / "output/distribute_and_serve/serving/1/saved_model.pb").is_file()
+
+
+@pytest.mark.slow
+def test_a_new_layer_learns_from_arrays_beside_the_default(tmp_path):
+    run = Finished(
+        "5_your_arrays_your_network",
+        tmp_path,
+        curves="curves",
+        found="(codes == 1)[held_out['labels'] == 1].mean()",
+        exported="(served / 'saved_model.pb').is_file()",
+    )
+    # One class for every point would score less than 0.25.
+    assert len(run.curves) == 3 and all(max(curve) > 0.35 for curve in run.curves.values())
+    assert run.found > 0.8 and run.exported
+    assert (len(run.figures), len(run.views), run.stderr) == (1, 1, "")
