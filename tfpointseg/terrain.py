@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy import ndimage
+import scipy  # It loads `ndimage` on first use.
 
 CELL = 1.0
 REACH = 128.0
@@ -127,7 +127,7 @@ class Terrain:
         first = [math.floor(it.min()) for it in (x, y)]
         x, y = x - first[0], y - first[1]
         raster = self.raster(first, [int(it.max()) + 2 for it in (x, y)])
-        return ndimage.map_coordinates(raster, [x, y], order=1, mode="nearest")
+        return scipy.ndimage.map_coordinates(raster, [x, y], order=1, mode="nearest")
 
     def _within(self, start: np.ndarray, stop: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The cells of a box and their centroids, with x and y in cells from its corner."""
@@ -181,13 +181,13 @@ def _wide_planes(cells: np.ndarray, xyz: np.ndarray, shape: np.ndarray, radius: 
     for sign in (1, -1):
         highest = np.full(shape, -np.inf)
         np.maximum.at(highest.ravel(), cells[:, 0] * shape[1] + cells[:, 1], sign * xyz[:, 2])
-        planes[0] = sign * np.minimum(sign * planes[0], ndimage.maximum_filter(highest, side)[inner])
+        planes[0] = sign * np.minimum(sign * planes[0], scipy.ndimage.maximum_filter(highest, side)[inner])
     return np.where(moments[0] > 0, planes, np.nan)
 
 
 def _refined(planes: np.ndarray, moments: np.ndarray, size: int) -> np.ndarray:
     for axis in (1, 2):
-        moments = ndimage.correlate1d(moments, _NEAR, axis, mode="constant")
+        moments = scipy.ndimage.correlate1d(moments, _NEAR, axis, mode="constant")
     trust = moments[0] / (moments[0] + 0.1 * size)
     return planes + trust * (_planes(moments, size, planes[1:], 0.1 * size**2) - planes)
 

@@ -27,7 +27,7 @@ def test_an_unknown_scheme_is_refused(words):
 
 @pytest.mark.parametrize(
     ("words", "message"),
-    [("--submission --keep 9", "Leave out --confidence and --keep"), ("--retries 0", "need --server")],
+    [("--submission --keep 9", "Leave out --confidence, --keep"), ("--retries 0", "need --server")],
 )
 def test_an_option_that_would_do_nothing_is_refused(words, message):
     with pytest.raises(UserError, match=message):

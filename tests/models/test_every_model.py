@@ -42,7 +42,7 @@ class TestModels(Contract):
         model, (xyz, features, _) = subject.make(), scenes.town(0, side=16)
         xyz = np.round(xyz * 64) / 64
         order = np.random.default_rng(0).permutation(len(xyz))
-        classes, confidence = label_window(model, xyz, features)
+        classes, confidence, _ = label_window(model, xyz, features)
         keras.utils.set_random_seed(1)
         elsewhere = label_window(model, xyz[order] + [-64e3, 32e3, 960], features[order])
         np.testing.assert_array_equal(elsewhere[0], classes.numpy()[order])

@@ -1,5 +1,6 @@
 """Arguments that several commands share. The functions with options as parameters go to `option_groups`."""
 
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
 
 # Lets a command hand the options that it does not know to Beam.
 BEAM_SETTINGS = {"allow_extra_args": True, "ignore_unknown_options": True}
+_LONGEST_RANGE = 2**16
 
 Run = Annotated[
     str,
@@ -75,10 +77,63 @@ def copies(
     keep: Annotated[
         list[int] | None, typer.Option(metavar="CODE", help="Points with this code keep it. Repeatable.")
     ] = None,
+    only_from: Annotated[
+        list[str] | None,
+        typer.Option(metavar="CODES", help="Change only points that have one of these codes, such as 0,1."),
+    ] = None,
+    only_to: Annotated[
+        list[str] | None,
+        typer.Option(metavar="CODES", help="Change points only into these codes, such as 3-6,9."),
+    ] = None,
+    recode: Annotated[
+        list[str] | None,
+        typer.Option(metavar="CODES:CODE", help="Write another code for these, as in 3,4:5. Repeatable."),
+    ] = None,
+    height: Annotated[
+        bool, typer.Option("--height", help="Add HeightAboveGround, in the file's vertical unit.")
+    ] = False,
+    vegetation_heights: Annotated[
+        str | None,
+        typer.Option(metavar="LOW,HIGH", help="The metres above the ground at which codes 4 and 5 begin."),
+    ] = None,
 ) -> "OutputOptions":
     from tfpointseg.inference.options import OutputOptions
 
-    return OutputOptions(confidence, tuple(sorted(keep or ())))
+    try:
+        limits = [] if vegetation_heights is None else list(map(float, vegetation_heights.split(",")))
+    except ValueError as error:
+        raise _unreadable(vegetation_heights, "0.5,2", "--vegetation-heights") from error
+    return OutputOptions.of(
+        confidence,
+        keep or (),
+        _codes(",".join(only_from), "--only-from") if only_from else None,
+        _codes(",".join(only_to), "--only-to") if only_to else None,
+        map(_recoding, recode or ()),
+        height,
+        limits,
+    )
+
+
+def _codes(text: str, option: str) -> list[int]:
+    codes: list[int] = []
+    for word in text.split(","):
+        ends = re.fullmatch(r"\s*(-?\d{1,10})(?:-(\d{1,10}))?\s*", word)
+        run = range(int(ends[1]), int(ends[2] or ends[1]) + 1) if ends else ()
+        if not 0 < len(run) <= _LONGEST_RANGE:
+            raise _unreadable(text, "0,1 or 3-6", option)
+        codes += run
+    return codes
+
+
+def _recoding(text: str) -> tuple[list[int], int]:
+    codes, _, target = text.partition(":")
+    if not re.fullmatch(r"\s*-?\d{1,10}\s*", target):
+        raise _unreadable(text, "3,4:5", "--recode")
+    return _codes(codes, "--recode"), int(target)
+
+
+def _unreadable(text: str | None, example: str, option: str) -> typer.BadParameter:
+    return typer.BadParameter(f"expected something like {example}, got {text!r}", param_hint=option)
 
 
 def local(path: Path | None) -> Path | None:

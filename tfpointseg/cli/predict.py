@@ -57,8 +57,11 @@ def predict(
     from tfpointseg.inference.prediction import predict_files
     from tfpointseg.inference.submission import submit_files
 
-    if submission and (copies.confidence or copies.keep):
-        raise UserError("A submission holds the model's classes alone. Leave out --confidence and --keep.")
+    if submission and copies != type(copies)():
+        raise UserError(
+            "A submission holds the model's classes alone. Leave out --confidence, --keep, --only-from, "
+            "--only-to, --recode, --height and --vegetation-heights."
+        )
     with _open_labeller(run, server, connection) as labeller:
         if submission:
             summary = submit_files(labeller, find_inputs(paths, labeller.spec, reading), output, inputs)
@@ -66,7 +69,7 @@ def predict(
             summary = predict_files(
                 labeller, paths, output, reading=reading, inputs=inputs, options=copies, overwrite=overwrite
             )
-    report_summary(summary, labeller.spec, as_path(output))
+    report_summary(summary, labeller.spec, as_path(output), copies)
 
 
 def _open_labeller(

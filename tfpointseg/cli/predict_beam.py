@@ -54,4 +54,4 @@ def predict_beam(
         overwrite=overwrite,
         files_per_task=files_per_task,
     )
-    report_summary(summary, spec, output)
+    report_summary(summary, spec, output, copies)

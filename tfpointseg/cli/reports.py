@@ -5,6 +5,8 @@ from typing import Any
 from tfpointseg.cli.tables import print_table
 from tfpointseg.datasets import DataSpec
 from tfpointseg.errors import UserError
+from tfpointseg.inference.coding import Coding
+from tfpointseg.inference.options import OutputOptions
 from tfpointseg.inference.prediction import EDITED, PredictionSummary
 from tfpointseg.scores import describe_left_out
 from tfpointseg.terminal import echo
@@ -28,22 +30,29 @@ def print_scores(scores: dict[str, Any]) -> None:
         print_table(["reason", "code", "points"], rows)
 
 
-def report_summary(summary: PredictionSummary, spec: DataSpec, output: object) -> None:
+def report_summary(
+    summary: PredictionSummary, spec: DataSpec, output: object, options: OutputOptions
+) -> None:
     """Prints what was done, and raises if any file failed."""
     names = {code: name for name, codes in spec.classes.items() for code in codes}
+    if options.recode:  # A kept code may be of either table.
+        names = {}
+    names |= Coding(spec, options).names
     if summary.codes:
         rows = (
             [names.get(code, "-"), str(code), f"{count:,}"] for code, count in sorted(summary.codes.items())
         )
         print_table(["class", "code", "points"], rows)
     if summary.kept:
-        echo(f"Kept the class of {summary.kept:,} points (withheld, noise or --keep)")
+        echo(f"Kept the class of {summary.kept:,} points (withheld, noise, overlap or by the options)")
     if summary.changed:
         echo(f"Changed the code of {summary.changed:,} points that had one of the model's")
     for code, count in sorted(summary.replaced.items()):
         echo(f"Replaced code {code}, which the model lacks, on {count:,} points (--keep {code} keeps it)")
     if summary.unlabelled:
         echo(f"{summary.unlabelled:,} points could not be labelled and got code {spec.unlabelled_code}")
+    if summary.without_height:
+        echo(f"{summary.without_height:,} points have no height, for lack of ground nearby or of a position")
     for path in summary.edited:
         echo(f"{path} {EDITED}")
     skipped = f"; skipped {len(summary.skipped)} already finished" if summary.skipped else ""

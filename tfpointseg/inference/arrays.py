@@ -68,7 +68,12 @@ class _Arrays(PointFile):
             yield Chunk(xyz, table)
 
     def write_labelled(
-        self, output: Path, labels: Iterator[Labels], size: int = CHUNK_SIZE, confidence: bool = False
+        self,
+        output: Path,
+        labels: Iterator[Labels],
+        size: int = CHUNK_SIZE,
+        confidence: bool = False,
+        height: bool = False,
     ) -> None:
         raise TypeError("Arrays have no labelled copy.")
 

@@ -89,7 +89,7 @@ def _truth_and_prediction(
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """The class indices of each chunk. The truth is `IGNORED` at the points that it counts in `left_out`."""
     spec = scan.spec
-    for classes, _, hidden, codes in predictions:
+    for classes, _, hidden, codes, *_ in predictions:
         assert codes is not None
         seen = hidden == Hidden.NOT
         ignored = np.isin(codes, spec.ignore)

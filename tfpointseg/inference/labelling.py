@@ -21,6 +21,8 @@ from tfpointseg.cores import usable_cores
 from tfpointseg.datasets.schema import UNLABELLED
 from tfpointseg.errors import FileError, blaming
 from tfpointseg.inference.codes import narrowed
+from tfpointseg.inference.coding import Choosing, Coding
+from tfpointseg.inference.heights import Heights, Measure, Patch, Places
 from tfpointseg.inference.input_checks import check_points
 from tfpointseg.inference.scan import Scan
 from tfpointseg.inference.scene import Scene
@@ -48,12 +50,14 @@ class Prediction(NamedTuple):
         classes: Class indices, or `UNLABELLED`.
         hidden: Each row's `Hidden`.
         old_codes: What the file held.
+        heights: Metres above the ground that is written, where they were asked for.
     """
 
     classes: np.ndarray
     confidence: np.ndarray
     hidden: np.ndarray
     old_codes: np.ndarray | None
+    heights: np.ndarray | None = None
 
 
 Labelled = Iterator[tuple[Scan, Iterator[Prediction]]]
@@ -61,7 +65,11 @@ Labelled = Iterator[tuple[Scan, Iterator[Prediction]]]
 
 @contextmanager
 def label_scenes(
-    labeller: WindowLabeller, scenes: Sequence[Scene], wanted: Collection[Scan], show_progress: bool = True
+    labeller: WindowLabeller,
+    scenes: Sequence[Scene],
+    wanted: Collection[Scan],
+    show_progress: bool = True,
+    coding: Coding | None = None,
 ) -> Iterator[Labelled]:
     """Gives each wanted scan with its predictions, which raise `FileError` if the scan is at fault."""
     sizes = [scan.file.info.points for scene in scenes for scan in scene.scans if scan in wanted]
@@ -70,8 +78,10 @@ def label_scenes(
         return
     # `Statistics` needs it, and two threads must not import it at once.
     importlib.import_module("scipy.spatial")
+    coding = coding or Coding(labeller.spec)
+    labeller = Choosing(labeller, coding) if coding.chooses else labeller
     with progress_bar("Labelling", sum(sizes), shown=show_progress) as update:
-        sweep = _Sweep(labeller, wanted, max(_POINTS_AHEAD // max(*sizes, 1), 2), update)
+        sweep = _Sweep(labeller, coding, wanted, max(_POINTS_AHEAD // max(*sizes, 1), 2), update)
         reader = threading.Thread(target=sweep.read, args=(scenes,))
         reader.start()
         try:
@@ -93,6 +103,7 @@ class _Window:
     context: list[Spilled] = field(default_factory=list)
     wanted_points: int = 0
     wanted_chunks: set[int] = field(default_factory=set)
+    wanted_scans: set[Scan] = field(default_factory=set)
     answers: Future[dict[int, list[Spilled]]] = field(init=False)
 
 
@@ -104,6 +115,7 @@ class _TiledChunk:
     hidden: Spilled
     codes: Spilled | None
     pieces: list[tuple[Tile, Spilled, int | None]]  # With the number of core points; None for context.
+    places: Places
     windows: list[_Window] = field(default_factory=list)
 
 
@@ -116,21 +128,24 @@ class _Sweep:
     def __init__(
         self,
         labeller: WindowLabeller,
+        coding: Coding,
         wanted: Collection[Scan],
         scans_ahead: int,
         update: Callable[..., None],
     ) -> None:
         self.model_started = threading.Event()
         self._labeller = labeller
+        self._coding = coding
         self._wanted = wanted
         self._update = update
         self._grid = labeller.window.grid(labeller.spec.voxel_size)
-        self._dtype = point_dtype(len(labeller.spec.features), chunk=np.uint32, row=np.uint32)
+        tags = {"locked": np.bool_, "was_ground": np.bool_} if coding.options.needs_heights else {}
+        self._dtype = point_dtype(len(labeller.spec.features), chunk=np.uint32, row=np.uint32, **tags)
         self._points, self._answers = Spill(_POINT_BYTES), Spill(_ANSWER_BYTES)
         self._tiler_count = min(usable_cores(), _MOST_TILERS)
         self._tilers = ThreadPoolExecutor(self._tiler_count)
         self._labellers = ThreadPoolExecutor(min(usable_cores(), _MOST_WINDOWS))
-        self._ready: SimpleQueue[tuple[Scan, _Outcome] | BaseException | None] = SimpleQueue()
+        self._ready: SimpleQueue[tuple[Scan, Iterator[Prediction]] | BaseException | None] = SimpleQueue()
         self._lead = threading.Semaphore(scans_ahead)
         self._chunks_read = 0
         self._stopped = False
@@ -150,7 +165,7 @@ class _Sweep:
         while ready := self._ready.get():
             if isinstance(ready, BaseException):
                 raise ready
-            yield ready[0], _predictions(ready[1])
+            yield ready
             self._lead.release()
 
     def stop(self) -> None:
@@ -164,13 +179,15 @@ class _Sweep:
         if self._stopped:
             raise CancelledError
 
-    def _read_scene(self, scene: Scene) -> Iterator[tuple[Scan, _Outcome]]:
+    def _read_scene(self, scene: Scene) -> Labelled:
         """Yields each wanted scan once all of its tiles are with the labellers."""
         windows: dict[Tile, _Window] = {}
         waiting: defaultdict[int, list[tuple[Scan, _Outcome]]] = defaultdict(list)
+        heights = Heights(scene, self._wanted, self._answers) if scene.ground_reach else None
         for step, scan in enumerate(scene.scans):
-            chunks, fault = self._read_scan(scan)
-            wanted, due = scan in self._wanted and not fault, step
+            chunks, fault = self._read_scan(scan, heights)
+            wanted = scan in self._wanted and not fault
+            due = max(step, scene.last_neighbour(scan)) if heights else step
             for chunk in chunks:
                 for tile, piece, core_points in chunk.pieces:
                     if tile not in windows:
@@ -180,6 +197,7 @@ class _Sweep:
                     if wanted and core_points:
                         window.wanted_points += core_points
                         window.wanted_chunks.add(chunk.number)
+                        window.wanted_scans.add(scan)
                         chunk.windows.append(window)
                         due = max(due, window.due)
                 chunk.pieces.clear()
@@ -188,11 +206,15 @@ class _Sweep:
             # In the order in which chunks met them, so a copy's start is written while its end is labelled.
             for window in [window for window in windows.values() if window.due == step]:
                 del windows[window.tile]
-                if window.wanted_points:
-                    window.answers = self._labellers.submit(self._label, window)
-            yield from waiting.pop(step, ())
+                patch = heights.patch(window.tile, window.wanted_scans) if heights and window.pieces else None
+                if window.wanted_points or patch:
+                    window.answers = self._labellers.submit(self._label, window, patch)
+                if patch:
+                    patch.labelling.append(window.answers)
+            for ready, outcome in waiting.pop(step, ()):
+                yield ready, _predictions(outcome, heights.hand_over(ready) if heights else None)
 
-    def _read_scan(self, scan: Scan) -> tuple[deque[_TiledChunk], FileError | None]:
+    def _read_scan(self, scan: Scan, heights: Heights | None) -> tuple[deque[_TiledChunk], FileError | None]:
         """A scan that fails a check still gives context, as it would if it were only a neighbour."""
         tiled: deque[Future[_TiledChunk]] = deque()
         chunks: deque[_TiledChunk] = deque()
@@ -203,7 +225,9 @@ class _Sweep:
                     self._check_running()
                     if len(tiled) >= self._tiler_count:
                         chunks.append(tiled.popleft().result())
-                    tiled.append(self._tilers.submit(self._tile, self._chunks_read, chunk, hidden))
+                    tiled.append(
+                        self._tilers.submit(self._tile, self._chunks_read, scan, chunk, hidden, heights)
+                    )
                     self._chunks_read += 1
                     if scan in self._wanted:
                         statistics.add(chunk)
@@ -217,18 +241,28 @@ class _Sweep:
             return chunks, FileError(error.path, error.problem)
         return chunks, None
 
-    def _tile(self, number: int, chunk: Chunk, hidden: np.ndarray) -> _TiledChunk:
-        rows = np.arange(len(chunk), dtype=np.uint32)
+    def _tile(
+        self, number: int, scan: Scan, chunk: Chunk, hidden: np.ndarray, heights: Heights | None
+    ) -> _TiledChunk:
+        tags = {"row": np.arange(len(chunk), dtype=np.uint32)}
+        codes = None if chunk.codes is None else narrowed(chunk.codes)
+        if heights:
+            old = self._coding.old_codes(codes, len(chunk))
+            tags |= {
+                "locked": self._coding.locked(old, scan.file),
+                "was_ground": self._coding.was_ground(old),
+            }
         pieces: list[tuple[Tile, Spilled, int | None]] = []
-        for tile, points, is_context in tile_chunk(self._grid, chunk, self._dtype, chunk=number, row=rows):
+        for tile, points, is_context in tile_chunk(self._grid, chunk, self._dtype, chunk=number, **tags):
             core_points = (
                 None if is_context else int(np.count_nonzero(self._grid.in_core(tile, points["xyz"])))
             )
             pieces.append((tile, self._points.put(points), core_points))
-        codes = None if chunk.codes is None else self._answers.put(narrowed(chunk.codes))
-        return _TiledChunk(number, self._answers.put(hidden), codes, pieces)
+        places = heights.places(chunk) if heights and scan in self._wanted else []
+        kept = None if codes is None else self._answers.put(codes)
+        return _TiledChunk(number, self._answers.put(hidden), kept, pieces, places)
 
-    def _label(self, window: _Window) -> dict[int, list[Spilled]]:
+    def _label(self, window: _Window, patch: Patch | None) -> dict[int, list[Spilled]]:
         self.model_started.wait()
         self._check_running()
         from tfpointseg.inference.tile_labeller import label_tile
@@ -240,6 +274,9 @@ class _Sweep:
         for points, classes, confidence in label_tile(
             self._labeller, window.tile, sum(map(len, pieces)), lambda: map(Spilled.read, pieces), context
         ):
+            if patch:
+                ground = self._coding.ends_as_ground(classes, points["locked"], points["was_ground"])
+                patch.add_ground(points["xyz"].compress(ground, axis=0), self._answers)
             answers = np.empty(len(points), _ANSWER)
             answers["row"], answers["class"], answers["confidence"] = points["row"], classes, confidence
             # A tile's rows are still in the order read, so each chunk's are adjacent.
@@ -252,7 +289,7 @@ class _Sweep:
         return by_chunk
 
 
-def _predictions(outcome: _Outcome) -> Iterator[Prediction]:
+def _predictions(outcome: _Outcome, measure: Measure | None) -> Iterator[Prediction]:
     if isinstance(outcome, FileError):
         raise outcome
     while outcome:
@@ -263,4 +300,7 @@ def _predictions(outcome: _Outcome) -> Iterator[Prediction]:
             for answers in map(Spilled.read, window.answers.result().pop(chunk.number)):
                 rows = answers["row"].astype(np.intp)
                 classes[rows], confidence[rows] = answers["class"], answers["confidence"]
-        yield Prediction(classes, confidence, hidden, None if chunk.codes is None else chunk.codes.read())
+        codes = None if chunk.codes is None else chunk.codes.read()
+        yield Prediction(
+            classes, confidence, hidden, codes, measure(chunk.places, len(hidden)) if measure else None
+        )

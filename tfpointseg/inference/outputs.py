@@ -7,12 +7,14 @@ from pathlib import Path
 
 from tfpointseg import __version__
 from tfpointseg.errors import FileError, UserError, blaming
+from tfpointseg.inference.coding import Coding
 from tfpointseg.inference.input_checks import as_scans, find_inputs
 from tfpointseg.inference.options import InputOptions, OutputOptions
 from tfpointseg.inference.scan import Scan
 from tfpointseg.inference.scene import Scene
 from tfpointseg.inference.window_labeller import WindowLabeller
 from tfpointseg.io import PointFile, ReadOptions
+from tfpointseg.io.point_file import NOISE_CODES
 from tfpointseg.paths import absolute, as_path, identity, is_within, listing_once, shared_parts
 from tfpointseg.receipts import EditedError, Receipt
 
@@ -53,10 +55,14 @@ class Plan:
         overwrite: bool,
     ) -> None:
         paths, output = list(map(as_path, paths)), as_path(output)
+        self.coding = Coding(labeller.spec, options)
+        self.coding.warn_of_idle_codes()
         files = _without_earlier_outputs(find_inputs(paths, labeller.spec, reading), paths, output)
         targets = _mirrored_targets(files, paths, output)
         check_targets(files, targets)
         self.scans = as_scans(files, labeller.spec, inputs)
+        for scan in self.scans:
+            scan.shown = tuple(code for code in NOISE_CODES if code in (options.only_from or ()))
         self.receipts = {scan: Receipt(output, targets[scan.file]) for scan in self.scans}
         self.skipped: list[Path] = []
         self.edited: list[Path] = []

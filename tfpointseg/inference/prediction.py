@@ -7,9 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
-from tfpointseg.datasets import DataSpec
 from tfpointseg.datasets.schema import UNLABELLED
-from tfpointseg.inference.codes import count_codes, written_codes
+from tfpointseg.inference.codes import count_codes
+from tfpointseg.inference.coding import Coding
 from tfpointseg.inference.failures import Failures
 from tfpointseg.inference.input_checks import scenes_to_read, sound_scans
 from tfpointseg.inference.labelling import Prediction, label_scenes
@@ -18,7 +18,7 @@ from tfpointseg.inference.outputs import Copy, Plan
 from tfpointseg.inference.scan import CHUNK_POINTS, Scan
 from tfpointseg.inference.scene import Scene, group_scans
 from tfpointseg.inference.window_labeller import WindowLabeller
-from tfpointseg.io import Labels, ReadOptions
+from tfpointseg.io import Labels, PointFile, ReadOptions
 from tfpointseg.receipts import EditedError
 
 EDITED = "has changed since it was labelled, and is kept. --overwrite replaces it."
@@ -32,10 +32,11 @@ class PredictionSummary:
         skipped: Outputs that an earlier run finished.
         edited: Outputs that were kept because someone has changed them.
         codes: Points by the code written.
-        kept: Points that kept their code, being withheld, noise or in `OutputOptions.keep`.
+        kept: Points that kept their code, being withheld, noise or overlap, or by the options.
         replaced: By their old code, points that had a code outside the model's classes and lost it.
         changed: Points that moved from one of the model's classes to another.
         unlabelled: Points without a usable position, which got the unlabelled code.
+        without_height: Points whose height was needed, but which have no ground in reach or no position.
     """
 
     written: list[Path] = field(default_factory=list)
@@ -47,6 +48,7 @@ class PredictionSummary:
     kept: int = 0
     changed: int = 0
     unlabelled: int = 0
+    without_height: int = 0
 
     def add(self, other: "PredictionSummary") -> None:
         for name, value in vars(other).items():
@@ -69,11 +71,11 @@ def predict_files(
     """
     plan, failures = Plan(labeller, paths, output, reading, inputs, options, overwrite), Failures()
     scans = [] if plan.is_finished() else sound_scans(plan.scans, failures)
-    scenes = group_scans(scans, labeller, inputs.scenes)
+    scenes = group_scans(scans, labeller, inputs.scenes, options.ground_reach)
     copies = {}
     for scan, copy in plan.due_copies(scenes).items():
         with failures.of(scan.path):
-            check_codes(scan)
+            check_copy(scan, plan.coding)
             copies[scan] = copy
     failures.report(plan.refused)
     summary = PredictionSummary(skipped=plan.skipped, edited=list(map(str, plan.edited)), failures=failures)
@@ -90,52 +92,59 @@ def write_copies(
     summary: PredictionSummary,
     show_progress: bool = True,
 ) -> None:
-    with label_scenes(labeller, scenes, copies, show_progress) as labelled:
+    coding = Coding(labeller.spec, options)
+    with label_scenes(labeller, scenes, copies, show_progress, coding) as labelled:
         for scan, predictions in labelled:
             with summary.failures.of(scan.path):
-                summary.add(write_copy(copies[scan], predictions, options, overwrite))
+                summary.add(write_copy(copies[scan], predictions, coding, overwrite))
 
 
-def check_codes(scan: Scan) -> None:
-    """Refuses a scan whose copy cannot hold the model's codes."""
-    scan.file.check_codes([*scan.spec.output_codes.tolist(), scan.spec.unlabelled_code])
+def check_copy(scan: Scan, coding: Coding) -> None:
+    """Refuses a scan whose copy cannot hold what is to be written."""
+    scan.file.check_codes([*coding.names, scan.spec.unlabelled_code])
+    if coding.options.height:
+        scan.file.check_height()
 
 
 def write_copy(
-    copy: Copy, predictions: Iterator[Prediction], options: OutputOptions, overwrite: bool
+    copy: Copy, predictions: Iterator[Prediction], coding: Coding, overwrite: bool
 ) -> PredictionSummary:
     """Writes one output with its receipt, unless what it is made from has changed meanwhile."""
     scan, summary = copy.scan, PredictionSummary(written=[copy.receipt.target])
-    labels = final_labels(predictions, scan.spec, options.keep, summary)
-    columns = scan.file.unnamed_columns(options.confidence)
+    labels, options = final_labels(predictions, scan.file, coding, summary), coding.options
+    columns = scan.file.unnamed_columns(options.confidence, options.height)
     try:
         with (
             copy.receipt.writing(copy.fingerprints, columns, overwrite) as draft,
             scan.unchanged(copy.neighbours),
         ):
-            scan.file.write_labelled(draft, labels, CHUNK_POINTS, options.confidence)
+            scan.file.write_labelled(draft, labels, CHUNK_POINTS, options.confidence, options.height)
     except EditedError:
         return PredictionSummary(edited=[str(copy.receipt.target)])
     return summary
 
 
 def final_labels(
-    predictions: Iterator[Prediction], spec: DataSpec, keep: Sequence[int], summary: PredictionSummary
+    predictions: Iterator[Prediction], file: PointFile, coding: Coding, summary: PredictionSummary
 ) -> Iterator[Labels]:
     """Turns predictions into codes, leaves kept points as they were, and counts what happened."""
-    known = spec.class_codes
-    for classes, confidence, hidden, old in predictions:
-        codes, unlabelled = written_codes(classes, spec), classes == UNLABELLED
-        if old is not None:
-            kept = hidden.astype(bool) | (np.isin(old, keep) if keep else False)
-            codes, confidence = np.where(kept, old, codes), np.where(kept, np.float32(0), confidence)
-            unlabelled &= ~kept
-            summary.kept += int(np.count_nonzero(kept))
-            for code, count in count_codes(old.compress(old != codes)).items():
-                if code in known:
-                    summary.changed += count
-                elif code != spec.unlabelled_code:
-                    summary.replaced[code] += count
-        summary.unlabelled += int(np.count_nonzero(unlabelled))
+    known = {*coding.spec.class_codes, *coding.names}
+    for prediction in predictions:
+        classes, heights = prediction.classes, prediction.heights
+        old, hidden = coding.old_codes(prediction.old_codes, len(classes)), prediction.hidden.astype(bool)
+        codes, barred = coding.new_codes(classes, heights)
+        kept = hidden | barred | coding.locked(old, file)
+        codes, confidence = np.where(kept, old, codes), np.where(kept, np.float32(0), prediction.confidence)
+        if heights is not None:
+            ground = coding.ends_as_ground(classes, kept, coding.was_ground(old)) & ~hidden
+            heights = np.where(ground & np.isfinite(heights), np.float32(0), heights)
+            summary.without_height += int(np.count_nonzero(np.isnan(heights)))
+        summary.kept += int(np.count_nonzero(kept))
+        summary.unlabelled += int(np.count_nonzero((classes == UNLABELLED) & ~kept))
+        for code, count in count_codes(old.compress(old != codes)).items():
+            if code in known:
+                summary.changed += count
+            elif code != coding.spec.unlabelled_code:
+                summary.replaced[code] += count
         summary.codes += count_codes(codes)
-        yield Labels(codes.astype(np.int64), confidence)
+        yield Labels(codes.astype(np.int64), confidence, heights)

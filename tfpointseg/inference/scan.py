@@ -34,6 +34,7 @@ class Scan:
         without: The features that the model does without. `check_features` adds those that the file lacks.
         any_spacing: Whether to accept a point spacing far from the training data's.
         hide_noise: Whether to hide the points that are already coded as noise.
+        shown: Codes of noise that is not hidden, since the user wants it labelled.
         areas: Hides all but the val area.
         stamps: The name, size, mtime and ctime of each of its files, from before anything was read.
     """
@@ -44,6 +45,7 @@ class Scan:
     any_spacing: bool = False
     hide_noise: bool = True
     areas: AreaSplit | None = None
+    shown: tuple[int, ...] = ()
     stamps: list[tuple[str, int, int, int]] = field(init=False)
 
     def __post_init__(self) -> None:
@@ -64,6 +66,8 @@ class Scan:
                 features = np.full((len(chunk), len(names)), np.nan, np.float32)
                 features[:, columns] = chunk.features
                 chunk = replace(chunk, features=features)
+            if self.shown and chunk.noise is not None and chunk.codes is not None:
+                chunk = replace(chunk, noise=chunk.noise & ~np.isin(chunk.codes, self.shown))
             reasons = {
                 Hidden.NOISE: withhold_noise(chunk, self.spec).withheld if self.hide_noise else None,
                 Hidden.WITHHELD: chunk.withheld,

@@ -1,5 +1,6 @@
 """Which scans are tiled together, and in what order they are read."""
 
+import math
 from collections.abc import Collection, Sequence
 from typing import Self
 
@@ -19,9 +20,19 @@ class Scene:
         scans: One or more.
         grid: The model's.
         boxes: Where each scan lies, as `[2, 2]`; by default, where its header says.
+        ground_reach: How far around a scan the ground must be labelled too, for its heights.
+
+    Attributes:
+        patch_tiles: The tiles along the side of a patch, a square that is at least `ground_reach` wide.
     """
 
-    def __init__(self, scans: Sequence[Scan], grid: TileGrid, boxes: np.ndarray | None = None) -> None:
+    def __init__(
+        self,
+        scans: Sequence[Scan],
+        grid: TileGrid,
+        boxes: np.ndarray | None = None,
+        ground_reach: float = 0.0,
+    ) -> None:
         if boxes is None:
             boxes = np.array([horizontal_box(scan.file) for scan in scans])
         corners = np.nan_to_num(boxes[:, 0])
@@ -29,33 +40,53 @@ class Scene:
         order = np.lexsort((corners[:, across], corners[:, along]))
         self.scans = [scans[number] for number in order]
         self.grid = grid
+        self.ground_reach = ground_reach
+        self.patch_tiles = math.ceil(ground_reach / grid.extent)
         self._boxes = boxes[order]
+        self._needs = np.array([self.tiles_to_label(box) for box in self._boxes])
         self._reaches = np.array([grid.span(box, margin=True) for box in self._boxes])
         self._numbers = {scan: number for number, scan in enumerate(self.scans)}
 
     def neighbours(self, scan: Scan) -> list[Scan]:
-        """The other scans whose points can change this one's labels."""
+        """The other scans whose points can change this one's labels or heights."""
         own = self._numbers[scan]
-        reaching = self._reaching(*self.grid.span(self._boxes[own], margin=False))
+        reaching = _meeting(self._reaches, *self._needs[own])
         return [self.scans[number] for number in reaching if number != own]
+
+    def tiles_to_label(self, box: np.ndarray) -> np.ndarray:
+        """The first and last tile that a box needs. Heights need the patches around its own too."""
+        span, side = self.grid.span(box, margin=False), self.patch_tiles
+        return (np.floor(span / side) + np.array([[-1], [2]])) * side - np.array([[0], [1]]) if side else span
+
+    def needing(self, tile: Tile) -> list[Scan]:
+        """The scans among whose `tiles_to_label` a tile is."""
+        return [self.scans[number] for number in _meeting(self._needs, tile[:2], tile[:2])]
 
     def box(self, scan: Scan) -> np.ndarray:
         return self._boxes[self._numbers[scan]]
 
     def last_to_reach(self, tile: Tile) -> int:
         """The place in the sweep of the last scan that can add points to a tile."""
-        return int(self._reaching(tile[:2], tile[:2]).max(initial=0))
+        return int(_meeting(self._reaches, tile[:2], tile[:2]).max(initial=0))
+
+    def last_neighbour(self, scan: Scan) -> int:
+        """The place in the sweep of the last scan that can add points to a tile that `scan` needs."""
+        return int(_meeting(self._reaches, *self._needs[self._numbers[scan]]).max(initial=0))
 
     def part(self, scans: Collection[Scan]) -> Self:
         """The scene of just some of its scans."""
         numbers = sorted(self._numbers[scan] for scan in scans)
-        return type(self)([self.scans[number] for number in numbers], self.grid, self._boxes[numbers])
-
-    def _reaching(self, first: Sequence[float], last: Sequence[float]) -> np.ndarray:
-        return np.flatnonzero(np.all((self._reaches[:, 0] <= last) & (self._reaches[:, 1] >= first), axis=1))
+        members = [self.scans[number] for number in numbers]
+        return type(self)(members, self.grid, self._boxes[numbers], self.ground_reach)
 
 
-def group_scans(scans: Sequence[Scan], labeller: WindowLabeller, mode: SceneMode | None) -> list[Scene]:
+def _meeting(spans: np.ndarray, first: Sequence[float], last: Sequence[float]) -> np.ndarray:
+    return np.flatnonzero(np.all((spans[:, 0] <= last) & (spans[:, 1] >= first), axis=1))
+
+
+def group_scans(
+    scans: Sequence[Scan], labeller: WindowLabeller, mode: SceneMode | None, ground_reach: float = 0.0
+) -> list[Scene]:
     """Groups scans whose headers are sound, by `mode` or else by the rule of the model's dataset."""
     grid, mode = labeller.window.grid(labeller.spec.voxel_size), mode or labeller.spec.scenes
     scan_of = {scan.file: scan for scan in scans}
@@ -66,6 +97,7 @@ def group_scans(scans: Sequence[Scan], labeller: WindowLabeller, mode: SceneMode
             [scan_of[it] for it in files],
             grid,
             np.array([horizontal_box(it, it in measured) for it in files]),
+            ground_reach,
         )
         for files in group_into_scenes(list(scan_of), mode)
     ]

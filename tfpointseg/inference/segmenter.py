@@ -1,6 +1,6 @@
 import logging
 import os
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, overload
 
@@ -101,6 +101,11 @@ class Segmenter:
         *,
         confidence: bool = False,
         keep: Collection[int] = (),
+        only_from: Collection[int] | None = None,
+        only_to: Collection[int] | None = None,
+        recode: Mapping[Any, int] | None = None,
+        height: bool = False,
+        vegetation_heights: Sequence[float] | None = None,
         overwrite: bool = False,
         reading: ReadOptions | None = None,
         without: Collection[str] = (),
@@ -112,6 +117,11 @@ class Segmenter:
             output: The folder for the copies. Those that are finished, or edited since, are not made again.
             confidence: Whether to add a field with the model's confidence.
             keep: Codes that points keep if they already have them.
+            only_from: Only points that have one of these codes change.
+            only_to: Points change only into these codes, which are those after `recode`.
+            recode: The code to write for one or several of the model's, as in `{(3, 4): 5, 6: 64}`.
+            height: Whether to add `HeightAboveGround`, in the file's vertical unit.
+            vegetation_heights: The metres above the ground at which codes 4 and 5 begin, such as `(0.5, 2)`.
             overwrite: Whether to replace what `output` holds, finished or not.
             reading: How to read files that do not describe themselves.
             without: Features to treat as missing.
@@ -119,13 +129,15 @@ class Segmenter:
         Raises:
             UserError: If any file fails, after the others are written.
         """
+        pairs, limits = (recode or {}).items(), () if vegetation_heights is None else vegetation_heights
+        options = OutputOptions.of(confidence, keep, only_from, only_to, pairs, height, limits)
         summary = predict_files(
             self._labeller,
             _listed(paths),
             as_path(output),
             reading=reading,
             inputs=self._input_options(without),
-            options=OutputOptions(confidence, tuple(sorted(keep))),
+            options=options,
             overwrite=overwrite,
         )
         for path in summary.edited:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from tfpointseg.datasets import check_submission, write_submission
+from tfpointseg.inference.coding import Coding
 from tfpointseg.inference.input_checks import as_scans, scenes_to_read, sound_scans
 from tfpointseg.inference.labelling import label_scenes
 from tfpointseg.inference.options import InputOptions
@@ -31,6 +32,7 @@ def submit_files(
             with failures.of(scan.path):
                 counts = PredictionSummary(written=[targets[scan]])
                 with scan.unchanged():
-                    write_submission(spec, scan.file, final_labels(predictions, spec, (), counts), output)
+                    labels = final_labels(predictions, scan.file, Coding(spec), counts)
+                    write_submission(spec, scan.file, labels, output)
                 summary.add(counts)
     return summary

@@ -23,7 +23,7 @@ def window_signature(spec: DataSpec) -> tuple[tf.TensorSpec, ...]:
 
 def label_window(
     model: SegmentationModel, xyz: tf.Tensor, features: tf.Tensor, context: tf.Tensor | None = None
-) -> tuple[tf.Tensor, tf.Tensor]:
+) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
     """Moves the points near the origin, and gives each its class.
 
     Args:
@@ -33,8 +33,8 @@ def label_window(
         context: `[m, 3]` like `xyz`: low points further out, for a model whose window has a reach.
 
     Returns:
-        `[n]` int32 class indices and `[n]` float32 confidences: `UNLABELLED` and 0 where the position is
-        not usable.
+        `[n]` int32 class indices, `[n]` float32 confidences and `[n, classes]` probabilities: `UNLABELLED`
+        and zeros where the position is not usable.
     """
     per_metre = tf.constant(1 / model.spec.voxel_size, tf.float64)
     usable = _usable(xyz)
@@ -45,9 +45,10 @@ def label_window(
     far = tf.zeros([0, 3], tf.float64) if context is None else tf.boolean_mask(context, _usable(context))
 
     scores = model.point_scores(points, features, _cloud(tf.cast(far * per_metre - origin, tf.float32)))
-    confidence = tf.math.divide_no_nan(tf.reduce_max(scores, axis=1), tf.reduce_sum(scores, axis=1))
-    classes = tf.argmax(scores, axis=1, output_type=tf.int32)
-    return tf.where(usable, classes, UNLABELLED), tf.where(usable, confidence, 0.0)
+    shares = tf.math.divide_no_nan(scores, tf.reduce_sum(scores, axis=1, keepdims=True))
+    probabilities = tf.where(usable[:, None], shares, 0.0)
+    classes = tf.where(usable, tf.argmax(scores, axis=1, output_type=tf.int32), UNLABELLED)
+    return classes, tf.reduce_max(probabilities, axis=1), probabilities
 
 
 def _usable(xyz: tf.Tensor) -> tf.Tensor:

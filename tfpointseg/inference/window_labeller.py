@@ -36,6 +36,11 @@ class WindowLabeller(Protocol):
     ) -> tuple[np.ndarray, np.ndarray]:
         """Each point's class index and confidence. `context` is `[m, 3]` low points further out."""
 
+    def probabilities(
+        self, xyz: np.ndarray, features: np.ndarray, context: np.ndarray | None = None
+    ) -> np.ndarray:
+        """`[n, classes]`, for a caller that chooses the class itself."""
+
 
 class LocalLabeller:
     """A `WindowLabeller` that runs in this process. It loads a saved model when that is first needed.
@@ -93,10 +98,18 @@ class LocalLabeller:
     def __call__(
         self, xyz: np.ndarray, features: np.ndarray, context: np.ndarray | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
+        classes, confidence, _ = self._run(xyz, features, context)
+        return classes.numpy(), confidence.numpy()
+
+    def probabilities(
+        self, xyz: np.ndarray, features: np.ndarray, context: np.ndarray | None = None
+    ) -> np.ndarray:
+        return np.asarray(self._run(xyz, features, context)[2])
+
+    def _run(self, xyz: np.ndarray, features: np.ndarray, context: np.ndarray | None) -> Any:
         self.start()
         assert self._graph
-        classes, confidence = self._graph(xyz, features, _NO_CONTEXT if context is None else context)
-        return classes.numpy(), confidence.numpy()
+        return self._graph(xyz, features, _NO_CONTEXT if context is None else context)
 
 
 def _weights_digest(model: "SegmentationModel") -> str:

@@ -38,20 +38,24 @@ class LabelQueue:
     """Hands out labels in the portions that a writer needs, and checks that they suit the file."""
 
     def __init__(
-        self, labels: Iterable[Labels], check_codes: Callable[[list[int]], None], confidence: bool
+        self,
+        labels: Iterable[Labels],
+        check_codes: Callable[[list[int]], None],
+        confidence: bool,
+        height: bool = False,
     ) -> None:
-        self._confidence = confidence
+        self._needed = ["confidence"] * confidence + ["height"] * height
         self._rows = RowQueue(map(_present, labels))
         self._check_codes = check_codes
 
     def take(self, count: int) -> Labels:
         if count == 0:
-            return Labels(np.empty(0, np.int64), np.empty(0, np.float32))
+            return Labels(np.empty(0, np.int64), np.empty(0, np.float32), np.empty(0, np.float32))
         rows = self._rows.take(count)
         if row_count(rows) != count:
             raise ValueError("Expected one label for each point, but got fewer.")
-        if self._confidence and "confidence" not in rows:
-            raise ValueError("Expected a confidence with each label, but got none.")
+        if missing := [name for name in self._needed if name not in rows]:
+            raise ValueError(f"Expected a {missing[0]} with each label, but got none.")
         self._check_codes([int(rows["codes"].min()), int(rows["codes"].max())])
         return Labels(**rows)
 

@@ -11,7 +11,7 @@ import numpy as np
 from tfpointseg.atomic import atomic_path
 from tfpointseg.errors import FileError
 from tfpointseg.io.batches import Columns, LabelQueue, finite_bounds, row_count
-from tfpointseg.io.fields import COLOURS, Fields, role_of, unused_name
+from tfpointseg.io.fields import COLOURS, Fields, plain, role_of, unused_name
 from tfpointseg.io.point_file import CHUNK_SIZE, Chunk, FileInfo, Labels, PointFile
 from tfpointseg.io.units import Frame, in_degrees, looks_like_degrees
 from tfpointseg.paths import copy_file, identity
@@ -21,27 +21,49 @@ MISSING_CODE = -1
 # Rows that stay in the CPU's cache while their three coordinates are interleaved.
 _CACHED_ROWS = 8192
 CLASS_DTYPE = np.dtype("<i4")
-CONFIDENCE_DTYPE = np.dtype("<f4")
+# Of the confidence and the height.
+FLOAT_DTYPE = np.dtype("<f4")
+# As PDAL names it.
+HEIGHT = "HeightAboveGround"
+# To the file's unit. Finer steps would be noise, which compresses badly.
+_HEIGHT_STEPS = 1024
 
 
 @dataclass(frozen=True)
 class Edit:
-    """The fields that a labelled copy sets."""
+    """The fields that a labelled copy sets.
+
+    Attributes:
+        height_unit: The metres in the file's vertical unit.
+    """
 
     label: str
     label_is_new: bool
     confidence: str | None
+    height: str | None = None
+    height_is_new: bool = False
+    height_unit: float = 1.0
 
     @property
     def added(self) -> dict[str, np.dtype]:
         """The fields that follow the file's own."""
         label = {self.label: CLASS_DTYPE} if self.label_is_new else {}
-        return {**label, **({self.confidence: CONFIDENCE_DTYPE} if self.confidence else {})}
+        floats = (self.confidence, self.height if self.height_is_new else None)
+        return label | {name: FLOAT_DTYPE for name in floats if name}
+
+    @property
+    def added_bytes(self) -> int:
+        return sum(dtype.itemsize for dtype in self.added.values())
 
     def values(self, labels: Labels) -> Columns:
+        values = {self.label: labels.codes}
         if self.confidence and labels.confidence is not None:
-            return {self.label: labels.codes, self.confidence: labels.confidence}
-        return {self.label: labels.codes}
+            values[self.confidence] = labels.confidence
+        if self.height and labels.height is not None:
+            # Adding zero takes the sign from a negative one.
+            steps = np.rint(labels.height * (_HEIGHT_STEPS / self.height_unit)) + 0
+            values[self.height] = steps / _HEIGHT_STEPS
+        return values
 
 
 class FieldFile(PointFile):
@@ -165,23 +187,49 @@ class FieldFile(PointFile):
         """Every name in use, numeric or not."""
         return self.dtypes
 
-    def edit(self, confidence: bool) -> Edit:
+    @property
+    def height_field(self) -> str | None:
+        """The file's own heights. New ones replace them, since programs find the field by its name."""
+        return next((name for name in self.field_names() if plain(name) == plain(HEIGHT)), None)
+
+    def holds_floats(self, name: str) -> bool:
+        return name in self.dtypes and self.dtypes[name].kind == "f"
+
+    def check_height(self) -> None:
+        if self.height_field and not self.holds_floats(self.height_field):
+            raise FileError(
+                self.path,
+                f"has a field {self.height_field!r} that holds no floating-point numbers, so it cannot take "
+                "new heights. Rename or remove it.",
+            )
+
+    def edit(self, confidence: bool, height: bool = False) -> Edit:
         return Edit(
             label=self.fields.label or unused_name(self.options.label or "class", self.field_names()),
             label_is_new=self.fields.label is None,
             confidence=unused_name("confidence", self.field_names()) if confidence else None,
+            height=(self.height_field or HEIGHT) if height else None,
+            height_is_new=self.height_field is None,
+            height_unit=abs(float(self.frame.metres[2])),
         )
 
     def write_labelled(
-        self, output: Path, labels: Iterator[Labels], size: int = CHUNK_SIZE, confidence: bool = False
+        self,
+        output: Path,
+        labels: Iterator[Labels],
+        size: int = CHUNK_SIZE,
+        confidence: bool = False,
+        height: bool = False,
     ) -> None:
         if identity(output) == (identity(self.path) or self.path):
             raise FileError(
                 self.path, "would be overwritten by its labelled copy. Choose another output folder."
             )
-        queue = LabelQueue(labels, self.check_codes, confidence)
+        if height:
+            self.check_height()
+        queue = LabelQueue(labels, self.check_codes, confidence, height)
         with atomic_path(output) as partial:
-            self.write_copy(partial, self.edit(confidence), queue)
+            self.write_copy(partial, self.edit(confidence, height), queue)
             queue.finish()
             for companion in self.members[1:]:
                 with atomic_path(output.with_suffix(companion.suffix)) as copy:

@@ -27,6 +27,10 @@ _WAVEFORM_SUFFIXES = (".wdp", ".WDP", ".wdz", ".WDZ")
 _XYZ = ("X", "Y", "Z")
 _MEASUREMENTS = {"intensity", "return_number", "number_of_returns", "red", "green", "blue", "nir"}
 _OTHER_FIELDS = {"scan_angle", "scan_angle_rank", "user_data", "point_source_id", CLASSIFICATION}
+_WAVE_PACKETS = (
+    "has wave packets from several scanner channels, which cannot be compressed again intact. "
+    "Decompress it to LAS, for example with `laszip`, and label that."
+)
 
 
 class LasFile(FieldFile):
@@ -150,6 +154,10 @@ class LasFile(FieldFile):
             return "Convert it to LAS 1.4, point format 6 or later (0 to 255), or use other codes."
         return "Give the classes codes in that range."
 
+    @property
+    def writes_classification(self) -> bool:
+        return self.fields.label in (None, CLASSIFICATION)
+
     @cached_property
     def _copy_would_corrupt(self) -> bool:
         return corrupts_wave_packets(self._header, self.fields.label or CLASSIFICATION)
@@ -157,11 +165,16 @@ class LasFile(FieldFile):
     def check_codes(self, codes: Iterable[int]) -> None:
         super().check_codes(codes)
         if self._copy_would_corrupt:
-            raise FileError(
-                self.path,
-                "has wave packets from several scanner channels, which cannot be compressed again intact. "
-                "Decompress it to LAS, for example with `laszip`, and label that.",
-            )
+            raise FileError(self.path, _WAVE_PACKETS)
+
+    def holds_floats(self, name: str) -> bool:
+        stored = self._header.point_format.dimension_by_name(name)
+        return stored.scales is None and super().holds_floats(name)
+
+    def check_height(self) -> None:
+        super().check_height()
+        if self.height_field and corrupts_wave_packets(self._header, self.height_field):
+            raise FileError(self.path, _WAVE_PACKETS)
 
     def output_name(self, relative: Path) -> Path:
         if relative.name.lower().endswith(".copc.laz"):

@@ -11,7 +11,7 @@ from tfpointseg.errors import FileError
 from tfpointseg.io.batches import LabelQueue
 from tfpointseg.io.binary_rows import COPY_BYTES, widened
 from tfpointseg.io.damage import opened
-from tfpointseg.io.field_file import CONFIDENCE_DTYPE, Edit
+from tfpointseg.io.field_file import Edit
 from tfpointseg.io.las_header import (
     CLASSIFICATION,
     EXTRA_BYTES,
@@ -35,25 +35,28 @@ _COPC = b"copc"
 
 def write_las(header: LasHeader, output: BinaryIO, edit: Edit, labels: LabelQueue) -> None:
     point_format = header.point_format
-    added = CONFIDENCE_DTYPE.itemsize if edit.confidence else 0
-    replaced = {EXTRA_BYTES: _descriptions(header, edit.confidence)} if edit.confidence else {}
+    added = edit.added_bytes
+    replaced = {EXTRA_BYTES: _descriptions(header, edit)} if added else {}
     laszip = None
-    spliced = edit.label == CLASSIFICATION and can_splice(header)
+    spliced = edit.label == CLASSIFICATION and (edit.height_is_new or not edit.height) and can_splice(header)
     if header.parsed.are_points_compressed:
         laszip = replaced[LASZIP] = spliced_laszip(header, added) if spliced else _laszip(header, added)
     _write_header(header, output, replaced, point_format.size + added)
     if spliced:
-        splice_labels(header, output, labels, added)
+        splice_labels(header, output, edit, labels)
     else:
         _write_points(header, output, laszip, edit, labels)
     _write_evlrs(header, output, set(replaced))
 
 
-def corrupts_wave_packets(header: LasHeader, label: str) -> bool:
-    """lazrs 0.8 garbles wave packets where the scanner channel changes. Splicing never encodes them."""
+def corrupts_wave_packets(header: LasHeader, field: str) -> bool:
+    """Whether rewriting `field` would: lazrs 0.8 garbles them where the scanner channel changes.
+
+    Splicing never encodes them.
+    """
     if not header.parsed.are_points_compressed or header.point_format.id not in (9, 10):
         return False
-    if label == CLASSIFICATION and can_splice(header):
+    if field == CLASSIFICATION and can_splice(header):
         return False
     batches = read_points(header, CHUNK_SIZE, ["scanner_channel"])
     return len({channel for points in batches for channel in np.unique(points["scanner_channel"])}) > 1
@@ -90,19 +93,22 @@ def _write_header(
     output.writelines([head, *vlrs, gap])
 
 
-def _descriptions(header: LasHeader, confidence: str) -> bytes:
-    """The descriptions of the extra bytes in one record, with the confidence last."""
+def _descriptions(header: LasHeader, edit: Edit) -> bytes:
+    """The descriptions of the extra bytes in one record, with the added fields last."""
     extra = {field.name: field.num_bits // 8 for field in header.point_format.extra_dimensions}
     described = b"".join(header.payloads(EXTRA_BYTES)) if extra else b""
     spare = extra.get(UNDESCRIBED, 0)
     # Readers mistake the length of a longer opaque field for flags.
     for first in range(0, spare, 7):
         described += bytes(ExtraBytesStruct(f"undescribed_{first}".encode(), (0, min(7, spare - first))))
-    description = ExtraBytesStruct(confidence.encode(), (0, 0), b"Probability of the class")
-    description.data_type = _FLOAT32
-    if len(described) + description.size() > np.iinfo(np.uint16).max:
-        raise FileError(header.path, "has no room for another extra field. Leave the confidence out.")
-    return described + bytes(description)
+    for name in edit.added:
+        meaning = b"Height above the ground" if name == edit.height else b"Probability of the class"
+        description = ExtraBytesStruct(name.encode(), (0, 0), meaning)
+        description.data_type = _FLOAT32
+        described += bytes(description)
+    if len(described) > np.iinfo(np.uint16).max:
+        raise FileError(header.path, "has no room for another extra field. Leave confidence and height out.")
+    return described
 
 
 def _write_points(
@@ -113,10 +119,10 @@ def _write_points(
         compressor.reserve_offset_to_chunk_table()
     for points in read_points(header, CHUNK_SIZE):
         values = edit.values(labels.take(len(points)))
-        points[edit.label] = values[edit.label]
+        points[edit.label] = values.pop(edit.label)
         records = widened(points.array, edit.added)
-        if edit.confidence:
-            records[edit.confidence] = values[edit.confidence]
+        for name, column in values.items():
+            records[name] = column
         if compressor:
             compressor.compress_many(records.view(np.uint8))
         else:

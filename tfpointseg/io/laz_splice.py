@@ -3,7 +3,7 @@
 In point formats 6 to 10, a LAZ chunk holds its first point raw, its point count, the size of each layer,
 and the layers. The coding of the class layer depends only on the classes, the return numbers and the scanner
 channel. So a skeleton with just those fields compresses to the layer that the whole points would give.
-Each extra byte has a layer of its own that depends on less still, so a confidence is added the same way.
+Each extra byte has a layer of its own that depends on less still, so new fields are added the same way.
 """
 
 import io
@@ -16,7 +16,7 @@ import numpy as np
 
 from tfpointseg.io.batches import LabelQueue
 from tfpointseg.io.damage import damaged, opened
-from tfpointseg.io.field_file import CONFIDENCE_DTYPE
+from tfpointseg.io.field_file import FLOAT_DTYPE, Edit
 from tfpointseg.io.las_header import LASZIP, LAYERED, LasHeader, compressor_of, decoding
 from tfpointseg.io.point_file import CHUNK_SIZE, Labels
 
@@ -50,16 +50,16 @@ def spliced_laszip(header: LasHeader, added: int) -> bytes:
     return own.ljust(ITEMS, b"\xff") + new_laszip(header.point_format, added)[ITEMS:]
 
 
-def splice_labels(header: LasHeader, output: BinaryIO, labels: LabelQueue, added: int) -> None:
-    """Writes the chunks and their table. `added` is the size of the confidence, if there is one."""
-    point_format, start = header.point_format, output.tell()
+def splice_labels(header: LasHeader, output: BinaryIO, edit: Edit, labels: LabelQueue) -> None:
+    """Writes the chunks and their table."""
+    point_format, start, added = header.point_format, output.tell(), edit.added_bytes
     layer_count = _LAYERS_BY_FORMAT[point_format.id] + point_format.num_extra_bytes
     table = []
     output.write(bytes(8))
     with opened(header.path, header.parsed.offset_to_point_data + 8) as stream:
         for batch in _batches(header.laz_chunks):
             data = stream.read(sum(length for _, length in batch))
-            skeleton = _skeleton(header, data, batch, labels.take(sum(points for points, _ in batch)), added)
+            skeleton = _skeleton(header, data, batch, labels.take(sum(points for points, _ in batch)), edit)
             offset = 0
             for (points, length), small in zip(batch, _compress(skeleton, batch), strict=True):
                 first, layers = _split(data[offset : offset + length], point_format.size, layer_count)
@@ -91,18 +91,19 @@ def _batches(chunks: list[tuple[int, int]]) -> Iterator[list[tuple[int, int]]]:
 
 
 def _skeleton(
-    header: LasHeader, data: bytes, batch: list[tuple[int, int]], labels: Labels, added: int
+    header: LasHeader, data: bytes, batch: list[tuple[int, int]], labels: Labels, edit: Edit
 ) -> np.ndarray:
     records = np.empty((len(labels.codes), header.point_format.size), np.uint8)
     with decoding(header.path):
         laszip, first_layer = header.payloads(LASZIP)[0], laspy.DecompressionSelection.base().to_lazrs()
         lazrs.decompress_points_with_chunk_table(data, laszip, records.ravel(), batch, first_layer)
-    skeleton = np.zeros((len(records), _SKELETON.size + added), np.uint8)
+    skeleton = np.zeros((len(records), _SKELETON.size + edit.added_bytes), np.uint8)
     skeleton[:, _RETURNS_BYTE] = records[:, _RETURNS_BYTE]
     skeleton[:, _CHANNEL_BYTE] = records[:, _CHANNEL_BYTE] & _CHANNEL_BITS
     skeleton[:, _CLASS_BYTE] = labels.codes
-    if added:
-        skeleton[:, _SKELETON.size :].view(CONFIDENCE_DTYPE)[:, 0] = labels.confidence
+    values = edit.values(labels)
+    for column, name in enumerate(edit.added):
+        skeleton[:, _SKELETON.size :].view(FLOAT_DTYPE)[:, column] = values[name]
     return skeleton
 
 

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 CHUNK_SIZE = 1_000_000
 # LAS's low and high noise.
 NOISE_CODES = (7, 18)
+OVERLAP_CODE = 12
 
 
 @dataclass
@@ -49,10 +50,14 @@ class Chunk:
 
 @dataclass
 class Labels:
-    """The int64 codes to write for one chunk and, optionally, a float32 confidence for each."""
+    """The int64 codes to write for one chunk, and for each maybe a float32 confidence and height.
+
+    The height is in metres above the ground. A copy holds it in the file's vertical unit.
+    """
 
     codes: np.ndarray
     confidence: np.ndarray | None = None
+    height: np.ndarray | None = None
 
 
 @dataclass(frozen=True)
@@ -128,7 +133,16 @@ class PointFile(ABC):
     def check_codes(self, codes: Iterable[int]) -> None:  # noqa: B027
         """Raises `FileError` if the labelled copy cannot hold one of `codes`, or cannot be written intact."""
 
-    def unnamed_columns(self, confidence: bool) -> tuple[str, ...]:
+    def check_height(self) -> None:
+        """Raises `FileError` if the labelled copy cannot hold heights above the ground."""
+        raise FileError(self.path, "has a benchmark's layout, with no room for heights. Leave --height out.")
+
+    @property
+    def writes_classification(self) -> bool:
+        """Whether a copy overwrites LAS's `classification`, in which some codes have a fixed meaning."""
+        return False
+
+    def unnamed_columns(self, confidence: bool, height: bool = False) -> tuple[str, ...]:
         """The columns of the labelled copy, if it has no header to name them."""
         return ()
 
@@ -138,9 +152,15 @@ class PointFile(ABC):
 
     @abstractmethod
     def write_labelled(
-        self, output: Path, labels: Iterator[Labels], size: int = CHUNK_SIZE, confidence: bool = False
+        self,
+        output: Path,
+        labels: Iterator[Labels],
+        size: int = CHUNK_SIZE,
+        confidence: bool = False,
+        height: bool = False,
     ) -> None:
         """Atomically writes a copy in which only the class differs.
 
-        `labels` yields one item for each chunk of `chunks(size=size)`.
+        `labels` yields one item for each chunk of `chunks(size=size)`. `confidence` and `height` add those
+        fields.
         """

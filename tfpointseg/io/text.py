@@ -44,8 +44,8 @@ class TextFile(RowFile):
     def field_names(self) -> Iterable[str]:
         return self.rows.names
 
-    def unnamed_columns(self, confidence: bool) -> tuple[str, ...]:
-        return () if self.has_header else (*self.rows.names, *self.edit(confidence).added)
+    def unnamed_columns(self, confidence: bool, height: bool = False) -> tuple[str, ...]:
+        return () if self.has_header else (*self.rows.names, *self.edit(confidence, height).added)
 
     def write_header(self, output: BinaryIO, added: dict[str, np.dtype]) -> None:
         preamble, delimiter = self._layout[0], self.rows.delimiter

@@ -148,8 +148,8 @@ class TextRows:
     def _spell(self, values: np.ndarray) -> pa.Array:
         if values.dtype.kind != "f":
             return pa.array(values).cast(pa.string())
-        thousandths = [f"{step / 1000:.3f}".replace(".", self.decimal_point) for step in range(1001)]
-        return pa.array(thousandths).take(np.rint(np.nan_to_num(values).clip(0, 1) * 1000).astype(np.int32))
+        decimals = pa.array(values, mask=~np.isfinite(values)).cast(pa.decimal128(18, 3))
+        return pc.replace_substring(decimals.cast(pa.string()), ".", self.decimal_point).fill_null("nan")
 
 
 @lru_cache(maxsize=1024)

@@ -56,7 +56,7 @@ def _work_per_point(scene: Scene, block: Sequence[Copy]) -> float:
     if not (others := list(scans_read(block) - own)):
         return 1
     corners = np.concatenate([scene.box(scan) for scan in own])
-    first, last = scene.grid.span(np.array([corners.min(axis=0), corners.max(axis=0)]), margin=False)
+    first, last = scene.tiles_to_label(np.array([corners.min(axis=0), corners.max(axis=0)]))
     low, high = np.transpose([scene.box(scan) for scan in others], (1, 0, 2))
     inside = np.minimum(high, (last + 1) * scene.grid.extent) - np.maximum(low, first * scene.grid.extent)
     labelled = (inside / np.maximum(high - low, 1e-3)).clip(0, 1).prod(axis=1)

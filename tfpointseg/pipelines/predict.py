@@ -10,10 +10,11 @@ from tfpointseg.atomic import write_whole
 from tfpointseg.datasets import DataSpec
 from tfpointseg.errors import FileError, blaming
 from tfpointseg.inference import input_checks
+from tfpointseg.inference.coding import Coding
 from tfpointseg.inference.failures import Failures
 from tfpointseg.inference.options import InputOptions, OutputOptions
 from tfpointseg.inference.outputs import Plan
-from tfpointseg.inference.prediction import PredictionSummary, check_codes
+from tfpointseg.inference.prediction import PredictionSummary, check_copy
 from tfpointseg.inference.scan import Scan
 from tfpointseg.inference.scene import group_scans
 from tfpointseg.inference.window_labeller import LocalLabeller
@@ -53,8 +54,8 @@ def predict_with_beam(
         remove_folder(work)
     else:
         with start_job(work, arguments) as job:
-            scans = _sound_scans(job, plan.scans, labeller.spec, inputs, summary.failures)
-            scenes = group_scans(scans, labeller, inputs.scenes)
+            scans = _sound_scans(job, plan.scans, plan.coding, inputs, summary.failures)
+            scenes = group_scans(scans, labeller, inputs.scenes, options.ground_reach)
             copies = plan.due_copies(scenes)
             summary.failures.report(plan.refused)
             blocks = [
@@ -70,24 +71,24 @@ def predict_with_beam(
 
 
 def _sound_scans(
-    job: Job, scans: list[Scan], spec: DataSpec, inputs: InputOptions, failures: Failures
+    job: Job, scans: list[Scan], coding: Coding, inputs: InputOptions, failures: Failures
 ) -> list[Scan]:
     """Those that pass the checks, with all that grouping them needs."""
-    absent, errors = read_headers(job, [scan.file for scan in scans], partial(_check, spec, inputs))
+    absent, errors = read_headers(job, [scan.file for scan in scans], partial(_check, coding, inputs))
     failures.report(errors)
     input_checks.report_absent(absent.values())
-    measure_footprints(job, list(absent), inputs.scenes or spec.scenes)
+    measure_footprints(job, list(absent), inputs.scenes or coding.spec.scenes)
     sound = [scan for scan in scans if scan.file in absent]
     for scan in sound:
         scan.without = scan.without.union(absent[scan.file])
     return sound
 
 
-def _check(spec: DataSpec, inputs: InputOptions, _: str, __: int, file: PointFile) -> list[str]:
-    (scan,) = input_checks.as_scans([file], spec, inputs)
+def _check(coding: Coding, inputs: InputOptions, _: str, __: int, file: PointFile) -> list[str]:
+    (scan,) = input_checks.as_scans([file], coding.spec, inputs)
     with blaming(scan.path):
         input_checks.check_header(scan)
-        check_codes(scan)
+        check_copy(scan, coding)
         return input_checks.check_features(scan)
 
 

@@ -14,7 +14,12 @@ from tensorflow_serving.apis.predict_pb2 import PredictRequest, PredictResponse
 from tensorflow_serving.apis.prediction_service_pb2_grpc import PredictionServiceStub
 
 from tfpointseg.errors import UserError
-from tfpointseg.serving.protocol import DESCRIBE_SIGNATURE, Description, label_request
+from tfpointseg.serving.protocol import (
+    DESCRIBE_SIGNATURE,
+    PROBABILITIES_SIGNATURE,
+    Description,
+    label_request,
+)
 
 logger = logging.getLogger(__name__)
 
@@ -84,6 +89,7 @@ class RemoteLabeller:
         self.spec = description.spec
         self.window = description.window
         self.fingerprint = description.fingerprint
+        self._has_probabilities = description.has_probabilities
 
     def start(self) -> None:
         """The server has done that."""
@@ -94,6 +100,19 @@ class RemoteLabeller:
         # No output filter: another set of outputs would make the server redo its warm-up.
         outputs = self._predict(label_request(xyz, features, context if self.window.reach else None)).outputs
         return tf.make_ndarray(outputs["classes"]), tf.make_ndarray(outputs["confidence"])
+
+    def probabilities(
+        self, xyz: np.ndarray, features: np.ndarray, context: np.ndarray | None = None
+    ) -> np.ndarray:
+        if not self._has_probabilities:
+            raise UserError(
+                f"Model {self.name!r} at {self.address} gives no probabilities, which --only-to, --recode "
+                "and --vegetation-heights need. Export it again."
+            )
+        context = np.zeros((0, 3)) if context is None else context
+        request = label_request(xyz, features, context if self.window.reach else None)
+        request.model_spec.signature_name = PROBABILITIES_SIGNATURE
+        return tf.make_ndarray(self._predict(request).outputs["probabilities"])
 
     def close(self) -> None:
         self._channel.close()

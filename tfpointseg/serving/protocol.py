@@ -13,6 +13,8 @@ from tfpointseg.tiling import Window
 LABEL_SIGNATURE = "serving_default"
 # The same with a further input, in exports of models whose window has a reach.
 CONTEXT_SIGNATURE = "with_context"
+# Takes the inputs of the wider of those two. It stands apart so that their answers stay small.
+PROBABILITIES_SIGNATURE = "probabilities"
 DESCRIBE_SIGNATURE = "describe"
 
 
@@ -23,6 +25,7 @@ class Description(BaseModel):
     spec: DataSpec
     window: Window
     fingerprint: str
+    has_probabilities: bool = False
 
 
 def label_request(xyz: np.ndarray, features: np.ndarray, context: np.ndarray | None = None) -> PredictRequest:

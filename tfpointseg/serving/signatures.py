@@ -1,5 +1,7 @@
 """The graphs that an exported model offers."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import tensorflow as tf
 
@@ -10,22 +12,35 @@ from tfpointseg.inference.window_labeller import LocalLabeller
 from tfpointseg.layers.feature_encoder import COLOURS
 from tfpointseg.models import SegmentationModel
 from tfpointseg.ops.twins.graphs import require
-from tfpointseg.serving.protocol import CONTEXT_SIGNATURE, DESCRIBE_SIGNATURE, LABEL_SIGNATURE, Description
+from tfpointseg.serving.protocol import (
+    CONTEXT_SIGNATURE,
+    DESCRIBE_SIGNATURE,
+    LABEL_SIGNATURE,
+    PROBABILITIES_SIGNATURE,
+    Description,
+)
+
+_LABELS = ("codes", "classes", "confidence")
 
 
 def signatures(model: SegmentationModel) -> dict[str, tf.types.experimental.PolymorphicFunction]:
     """Functions that are not traced yet, so the caller still chooses their kernels."""
     spec = model.spec
-    description = Description(spec=spec, window=model.window, fingerprint=LocalLabeller(model).fingerprint)
+    fingerprint = LocalLabeller(model).fingerprint
+    description = Description(spec=spec, window=model.window, fingerprint=fingerprint, has_probabilities=True)
     codes = np.insert(spec.output_codes, 0, spec.unlabelled_code)
 
-    # Both signatures call this one graph, so it is traced and stored once.
+    # All signatures call this one graph, so it is traced and stored once.
     @tf.function(input_signature=window_signature(spec), autograph=False)
     def answer(xyz: tf.Tensor, features: tf.Tensor, context: tf.Tensor) -> dict[str, tf.Tensor]:
-        classes, confidence = label_window(model, xyz, features, context)
-        return {"codes": tf.gather(codes, classes - UNLABELLED), "classes": classes, "confidence": confidence}
+        classes, confidence, probabilities = label_window(model, xyz, features, context)
+        written = tf.gather(codes, classes - UNLABELLED)
+        return dict(
+            zip((*_LABELS, "probabilities"), (written, classes, confidence, probabilities), strict=True)
+        )
 
-    def signature(*names: str) -> tf.types.experimental.PolymorphicFunction:
+    def signature(outputs: Sequence[str], with_context: bool) -> tf.types.experimental.PolymorphicFunction:
+        names = ["xyz", "features", *["context"] * with_context]
         inputs = [it for it in window_signature(spec) if it.name in names and it.shape[1]]
 
         def label(*tensors: tf.Tensor) -> dict[str, tf.Tensor]:
@@ -33,7 +48,8 @@ def signatures(model: SegmentationModel) -> dict[str, tf.types.experimental.Poly
             xyz, context = given["xyz"], given.get("context", tf.zeros([0, 3], tf.float64))
             features = given.get("features", tf.zeros([tf.shape(xyz)[0], 0]))
             with tf.control_dependencies(_input_checks(spec, xyz, features, context)):
-                return answer(*map(tf.identity, (xyz, features, context)))
+                answers = answer(*map(tf.identity, (xyz, features, context)))
+            return {name: answers[name] for name in outputs}
 
         return tf.function(label, inputs, autograph=False)
 
@@ -41,8 +57,9 @@ def signatures(model: SegmentationModel) -> dict[str, tf.types.experimental.Poly
         return {"description": tf.constant(description.model_dump_json())}
 
     return {
-        LABEL_SIGNATURE: signature("xyz", "features"),
-        **({CONTEXT_SIGNATURE: signature("xyz", "features", "context")} if model.window.reach else {}),
+        LABEL_SIGNATURE: signature(_LABELS, False),
+        **({CONTEXT_SIGNATURE: signature(_LABELS, True)} if model.window.reach else {}),
+        PROBABILITIES_SIGNATURE: signature(["probabilities"], bool(model.window.reach)),
         DESCRIBE_SIGNATURE: tf.function(describe, (), autograph=False),
     }
 

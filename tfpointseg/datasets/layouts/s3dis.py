@@ -50,15 +50,22 @@ class Room(BenchmarkScan):
     def output_name(self, relative: Path) -> Path:
         return relative.parent / f"{self.path.name}.txt"
 
-    def unnamed_columns(self, confidence: bool) -> tuple[str, ...]:
+    def unnamed_columns(self, confidence: bool, height: bool = False) -> tuple[str, ...]:
         return () if confidence else _COLUMNS
 
     def write_labelled(
-        self, output: Path, labels: Iterator[Labels], size: int = CHUNK_SIZE, confidence: bool = False
+        self,
+        output: Path,
+        labels: Iterator[Labels],
+        size: int = CHUNK_SIZE,
+        confidence: bool = False,
+        height: bool = False,
     ) -> None:
         import pyarrow as pa
         from pyarrow import csv
 
+        if height:
+            self.check_height()
         options = csv.WriteOptions(include_header=False, delimiter=" ")
         with atomic_path(output) as partial_output, partial_output.open("wb") as file:
             if confidence:

@@ -45,10 +45,17 @@ class Blocks(BenchmarkScan):
         self._whole.check_codes(codes)
 
     def write_labelled(
-        self, output: Path, labels: Iterator[Labels], size: int = CHUNK_SIZE, confidence: bool = False
+        self,
+        output: Path,
+        labels: Iterator[Labels],
+        size: int = CHUNK_SIZE,
+        confidence: bool = False,
+        height: bool = False,
     ) -> None:
         if self.chosen is not None:
             raise FileError(self.path, "is shared by two splits. Give its path to label all of its blocks.")
+        if height:
+            self.check_height()
         self._whole.write_labelled(output, labels, size, confidence)
 
 

@@ -66,8 +66,15 @@ class Mesh(BenchmarkScan):
         self._mesh.check_codes(codes)
 
     def write_labelled(
-        self, output: Path, labels: Iterator[Labels], size: int = CHUNK_SIZE, confidence: bool = False
+        self,
+        output: Path,
+        labels: Iterator[Labels],
+        size: int = CHUNK_SIZE,
+        confidence: bool = False,
+        height: bool = False,
     ) -> None:
+        if height:
+            self.check_height()
         self._mesh.write_labelled(output, labels, size, confidence)
 
 

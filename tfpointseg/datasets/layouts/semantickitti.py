@@ -75,8 +75,15 @@ class Sweep(BenchmarkScan):
         return relative.parent.parent / "predictions" / f"{self.path.stem}.label"
 
     def write_labelled(
-        self, output: Path, labels: Iterator[Labels], size: int = CHUNK_SIZE, confidence: bool = False
+        self,
+        output: Path,
+        labels: Iterator[Labels],
+        size: int = CHUNK_SIZE,
+        confidence: bool = False,
+        height: bool = False,
     ) -> None:
+        if height:
+            self.check_height()
         if confidence:
             raise FileError(self.path, "a .label file has no room for confidence. Leave that option out.")
         with atomic_path(output) as partial, partial.open("wb") as file:
