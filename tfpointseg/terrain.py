@@ -176,7 +176,7 @@ def _wide_planes(cells: np.ndarray, xyz: np.ndarray, shape: np.ndarray, radius: 
     weights = np.maximum(1 / (squares + 0.5) ** 2 - 1 / (radius + 0.5) ** 4, 0)
     windows = np.lib.stride_tricks.sliding_window_view(_moments(cells, xyz, shape), (side, side), (1, 2))
     moments = np.einsum("mxyij,ij->mxy", windows, weights)
-    planes = _planes(moments, size, np.zeros(2), 0.01 * size**2)
+    planes = _planes(moments, size, np.zeros(2), 0.002 * size**2)
     # A bank's slope must not run on under the sea.
     for sign in (1, -1):
         highest = np.full(shape, -np.inf)

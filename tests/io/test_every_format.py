@@ -15,7 +15,7 @@ from tests.io.test_hdf5 import write_hdf5
 from tests.io.test_pcd import write_pcd
 from tests.io.test_ply import write_ply
 from tfpointseg.errors import FileError
-from tfpointseg.io import Labels, open_file
+from tfpointseg.io import Labels, ReadOptions, open_file
 
 
 def write_las(path, records, point_format=6):
@@ -47,6 +47,23 @@ def make(request, tmp_path):
         return path
 
     return write
+
+
+@pytest.mark.parametrize("count", [0, 50])
+def test_heights_are_added_in_the_files_vertical_unit_and_then_replaced(make, tmp_path, count):
+    path, rng = make(vertices(count)), np.random.default_rng(0)
+    for folder in ("first", "second"):
+        metres, confidence = rng.uniform(-5, 300, count).astype("f4"), rng.random(count, "f4")
+        metres[3:4] = np.nan
+        file, path = open_file(path, ReadOptions(units="m,ft")), tmp_path / folder / path.name
+        labels = [Labels(np.full(count, 6), confidence, metres)]
+        file.write_labelled(path, iter(labels), confidence=folder == "first", height=True)
+        names = {name.lower() for name in open_file(path).field_names()}
+        assert [name for name in names if "height" in name] == ["heightaboveground"]
+        if count:
+            copy = read(path, ["HeightAboveGround"])
+            assert_allclose(copy.features[:, 0], metres / 0.3048, atol=0.0011)
+            assert_array_equal(copy.codes, 6)
 
 
 @pytest.mark.parametrize("count", [0, 1, 2])

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 from tests import stores
+from tests.cli.running import run_command
 from tests.pipelines.cases import contents, labelled, write_quarters
 from tfpointseg.cli.main import main
 from tfpointseg.errors import UserError
@@ -63,6 +64,31 @@ def test_the_command_writes_what_plain_predict_does(town_run, tiles, plain, tmp_
     printed = capsys.readouterr()
     assert f"{plain[1].codes[6]:,}" in printed.out
     assert printed.err.count("assuming metres") == 1
+
+
+@pytest.mark.slow
+def test_a_clients_specification_gives_the_same_from_python_and_with_a_task_for_each_file(
+    town_run, town_segmenter, tiles, tmp_path
+):
+    town_segmenter.predict_files(
+        tiles,
+        tmp_path / "plain",
+        confidence=True,
+        only_from=[2, 5],
+        only_to=[2, 3, 25],
+        recode={(4, 5): 25},
+        height=True,
+        vegetation_heights=(3, 5),
+    )
+    words = "--confidence --only-from 2,5 --only-to 2,3,25 --recode 4,5:25 --height --vegetation-heights 3,5"
+    output = f"--output={tmp_path / 'beam'}"
+    run_command("predict-beam", town_run, tiles, output, "--files-per-task=1", *words.split())
+    plain, beam = (labelled(contents(tmp_path / name)) for name in ("plain", "beam"))
+    assert_same_points(beam, plain)
+    for name in plain:
+        ours, theirs = (laspy.read(io.BytesIO(it[name])) for it in (beam, plain))
+        np.testing.assert_allclose(ours.HeightAboveGround, theirs.HeightAboveGround, atol=0.001)
+        assert set(ours.classification) == {2, 3, 6, 25}
 
 
 @pytest.mark.slow

@@ -43,6 +43,7 @@ def test_every_model_gives_its_native_labels_in_a_process_without_the_package(ex
         (classes, confidence), (local_classes, local_confidence) = remote(*window), local(*window)
         assert_same_labels(classes, local_classes)
         assert np.quantile(np.abs(confidence - local_confidence), 0.999) < 1e-3
+        assert np.quantile(np.abs(remote.probabilities(*window) - local.probabilities(*window)), 0.999) < 1e-3
         for count in (0, 1, 2, 17):
             assert remote(*scene(count))[0].tolist() == local(*scene(count))[0].tolist()
 

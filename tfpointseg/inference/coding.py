@@ -66,7 +66,11 @@ class Coding:
         """Whether the model's likeliest class may not be the one to write."""
         return not self._allowed.all() or self._members.shape[1] < len(self._codes)
 
-    def warn_of_idle_codes(self) -> None:
+    def warn(self) -> None:
+        """Names what may not be as the user meant it."""
+        ground = "ground" if self._ground is None else self.spec.class_names[self._ground]
+        if self.options.needs_heights and ground.lower() != "ground":
+            logger.warning("No class is named ground, so heights are above %r, which has code 2.", ground)
         for target in sorted(set(self._recode.values())):
             if all(self._recode.get(code) != target for code in self._sources):
                 logger.warning(

@@ -56,7 +56,7 @@ class Plan:
     ) -> None:
         paths, output = list(map(as_path, paths)), as_path(output)
         self.coding = Coding(labeller.spec, options)
-        self.coding.warn_of_idle_codes()
+        self.coding.warn()
         files = _without_earlier_outputs(find_inputs(paths, labeller.spec, reading), paths, output)
         targets = _mirrored_targets(files, paths, output)
         check_targets(files, targets)

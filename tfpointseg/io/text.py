@@ -44,6 +44,9 @@ class TextFile(RowFile):
     def field_names(self) -> Iterable[str]:
         return self.rows.names
 
+    def holds_floats(self, name: str) -> bool:
+        return True
+
     def unnamed_columns(self, confidence: bool, height: bool = False) -> tuple[str, ...]:
         return () if self.has_header else (*self.rows.names, *self.edit(confidence, height).added)
 
