@@ -12,6 +12,8 @@ import tensorflow as tf
 
 from tests.serving.cases import SPEC, assert_same_labels, scene, small_model
 from tfpointseg.errors import UserError
+from tfpointseg.inference.options import OutputOptions
+from tfpointseg.inference.prediction import predict_files
 from tfpointseg.inference.window_labeller import LocalLabeller
 from tfpointseg.serving import RemoteLabeller, client, export
 
@@ -42,6 +44,26 @@ def test_the_server_alone_tells_the_client_about_the_model(model, exported, serv
         assert (remote.spec, remote.window, remote.version) == (SPEC, model.window, 1)
         assert remote.spec.class_names == SPEC.class_names
         assert remote.fingerprint == LocalLabeller(model).fingerprint
+
+
+def test_merged_classes_come_through_a_server_unless_its_export_is_too_old(model, exported, serve, tmp_path):
+    np.savetxt(tmp_path / "a.csv", np.c_[WINDOW], delimiter=",", header="x,y,z,intensity,red")
+
+    def written(labeller, name):
+        options = OutputOptions(confidence=True, recode=((4_000_000_000, 40),))
+        (copy,) = predict_files(labeller, [tmp_path / "a.csv"], tmp_path / name, options=options).written
+        return np.loadtxt(copy, delimiter=",")[:, -2:]
+
+    with RemoteLabeller(serve(exported.parent)[1]) as remote:
+        served, local = written(remote, "remote"), written(LocalLabeller(model), "local")
+    assert set(served[:, 0]) == {0, 40}
+    assert served[:, 1].min() >= 0.5
+    assert np.quantile(np.abs(served - local), 0.999) < 0.002
+    shutil.copytree(exported, old := tmp_path / "old/1")
+    graph, claim = (old / "saved_model.pb").read_bytes(), b',"has_probabilities":true'
+    (old / "saved_model.pb").write_bytes(graph.replace(claim, b" " * len(claim)))
+    with RemoteLabeller(serve(old.parent)[1]) as remote, pytest.raises(UserError, match="Export it again"):
+        written(remote, "refused")
 
 
 def test_a_job_stays_on_its_version_while_newer_ones_appear(exported, expected, serve, tmp_path):
