@@ -9,6 +9,7 @@ from tests.inference.stand_in import ByHeight
 from tfpointseg.inference.evaluation import evaluate_files
 from tfpointseg.inference.options import OutputOptions
 from tfpointseg.inference.prediction import predict_files
+from tfpointseg.inference.truth import Truth
 from tfpointseg.io import ReadOptions, open_file
 
 XYZ, INTENSITY, CODES = scenes.town(seed=3, side=24)
@@ -47,9 +48,22 @@ def test_withheld_and_kept_points_survive_in_a_file_without_the_label_field(tmp_
     np.testing.assert_array_equal(np.array(laspy.read(copy).classification) == codes, codes != 1)
 
 
-def test_a_model_sees_the_noise_that_it_has_a_class_for_and_all_of_it_when_scored(noisy, tmp_path):
+def test_a_model_sees_a_code_that_is_no_noise_to_it(noisy, tmp_path):
+    model = ByHeight(classes={"ground": (2,), "people": (7,), "rest": (6, 5)})
+    predict_files(model, [noisy], tmp_path / "out")
+    assert sees(model) == {7}
+
+
+def test_a_model_that_finds_noise_sees_coded_noise_only_when_it_is_scored(noisy, tmp_path):
     predicting, scored, plain = ByHeight(**FINDS_LOW_NOISE), ByHeight(**FINDS_LOW_NOISE), ByHeight()
     predict_files(predicting, [noisy], tmp_path / "out")
     assert evaluate_files(scored, [open_file(noisy)])["support"]["noise"] == 10
     assert evaluate_files(plain, [open_file(noisy)])["points"] == len(XYZ)
-    assert (sees(predicting), sees(scored), sees(plain)) == ({7}, {7, 18}, set())
+    assert (sees(predicting), sees(scored), sees(plain)) == (set(), {7, 18}, set())
+
+
+def test_noise_is_shown_but_not_scored_in_a_dataset_without_a_class_for_it(noisy):
+    model = ByHeight(**FINDS_LOW_NOISE)
+    scores = evaluate_files(model, [open_file(noisy)], truth=Truth(ByHeight().spec))
+    assert sees(model) == {7, 18}
+    assert [(it["code"], it["reason"]) for it in scores["left_out"]] == [(7, "noise"), (18, "noise")]

@@ -124,7 +124,7 @@ def _summarise(file: PointFile, samples_per_class: int) -> FileSummary:
     statistics, variation = Statistics(file.info.units_known), Variation(features)
     samples, label_map = [np.empty(0, SAMPLE)], LabelMap()
     rng = np.random.default_rng(0)
-    for chunk in (withhold_noise(it, None) for it in file.chunks(features)):
+    for chunk in (withhold_noise(it) for it in file.chunks(features)):
         if not file.info.has_labels:
             chunk.codes = None
         statistics.add(chunk)

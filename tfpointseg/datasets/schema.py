@@ -123,6 +123,11 @@ class Schema(BaseModel):
         return {code for codes in self.classes.values() for code in codes}
 
     @property
+    def known_codes(self) -> set[int]:
+        """Every code that belongs to a class or stands for a set."""
+        return {*self.class_codes, *self.any_of}
+
+    @property
     def output_codes(self) -> np.ndarray:
         """int64 [classes]: the code that is written for each class index."""
         return np.array([codes[0] for codes in self.classes.values()], np.int64)

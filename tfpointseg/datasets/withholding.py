@@ -1,21 +1,20 @@
 """The points that no model may see, besides those that their file withholds."""
 
+from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
 
 from tfpointseg.datasets.areas import AreaSplit
-from tfpointseg.datasets.schema import Schema
 from tfpointseg.io.point_file import NOISE_CODES, Chunk
 
 
-def withhold_noise(chunk: Chunk, schema: Schema | None) -> Chunk:
-    """Withholds the points already coded as noise, unless their code is one of the schema's classes."""
+def withhold_noise(chunk: Chunk, but: Collection[int] = ()) -> Chunk:
+    """Withholds the points already coded as noise, `but` for those with these codes."""
     if chunk.noise is None:
         return chunk
-    learned = [code for code in NOISE_CODES if schema and code in schema.class_codes]
-    if learned and chunk.codes is not None:
-        return _withhold(chunk, chunk.noise & ~np.isin(chunk.codes, learned))
+    if (shown := [code for code in NOISE_CODES if code in but]) and chunk.codes is not None:
+        return _withhold(chunk, chunk.noise & ~np.isin(chunk.codes, shown))
     return _withhold(chunk, chunk.noise)
 
 

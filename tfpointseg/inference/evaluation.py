@@ -22,6 +22,7 @@ from tfpointseg.inference.terrain_scores import TerrainErrors, TerrainTally, ter
 from tfpointseg.inference.truth import NO_POSITION, Truth
 from tfpointseg.inference.window_labeller import WindowLabeller
 from tfpointseg.io import PointFile, ReadOptions
+from tfpointseg.io.point_file import NOISE_CODES
 from tfpointseg.io.units import report_frames
 from tfpointseg.scores import LeftOut, overall_scores, summarize
 
@@ -108,7 +109,8 @@ class _Scorer:
             if scan.file.info.points and not scan.file.info.has_labels:
                 raise FileError(scan.path, "has no labels to score against. Use `predict` for such files.")
             # A model that is to find noise gets no help from the truth.
-            scan.hidden_noise, scan.areas = "none" if truth.scores_noise else "all", truth.val
+            finds_noise = truth.scores_noise or not labeller.spec.class_codes.isdisjoint(NOISE_CODES)
+            scan.hide_noise, scan.areas = not finds_noise, truth.val
         # Their columns are the model's own classes.
         self._counts = {scan: np.zeros((len(self._allowed), len(self._columns)), np.int64) for scan in scans}
         self._terrains: dict[Scan, TerrainErrors] = {}
@@ -164,7 +166,7 @@ class _Scorer:
         if self._ground is not None or self._truth.labelled or voxel_size:
             positions = (chunk.xyz for chunk in scan.file.chunks((), CHUNK_POINTS))
         for prediction, xyz in zip(predictions, positions, strict=False):
-            labels = self._truth.labels(prediction, xyz, scan.path, self._left_out)
+            labels = self._truth.labels(prediction, xyz, scan.file, self._left_out)
             scored = np.flatnonzero(labels >= 0)
             labels, classes = labels[scored], prediction.classes[scored]
             self._counts[scan] += _count_pairs(labels, classes, self._counts[scan].shape)

@@ -43,7 +43,11 @@ def as_scans(files: Iterable[PointFile], spec: DataSpec, inputs: InputOptions) -
         raise UserError(
             f"--without {unknown[0]} names no feature. The model uses: {', '.join(spec.features) or 'none'}."
         )
-    return [Scan(file, spec, without, inputs.any_spacing) for file in files]
+    # In a code table of the user's own, 7 and 18 may be people or signs.
+    shown = tuple(
+        code for name, own in spec.classes.items() if "noise" not in name.casefold() for code in own
+    )
+    return [Scan(file, spec, without, inputs.any_spacing, shown=shown) for file in files]
 
 
 def sound_scans(scans: Iterable[Scan], failures: Failures) -> list[Scan]:

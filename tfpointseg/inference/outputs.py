@@ -7,6 +7,7 @@ from pathlib import Path
 
 from tfpointseg import __version__
 from tfpointseg.errors import FileError, UserError, blaming
+from tfpointseg.inference.coding import Coding
 from tfpointseg.inference.input_checks import as_scans, find_inputs
 from tfpointseg.inference.options import InputOptions, OutputOptions
 from tfpointseg.inference.scan import Scan
@@ -53,10 +54,14 @@ class Plan:
         overwrite: bool,
     ) -> None:
         paths, output = list(map(as_path, paths)), as_path(output)
+        self.coding = Coding(labeller.spec, options)
+        self.coding.warn()
         files = _without_earlier_outputs(find_inputs(paths, labeller.spec, reading), paths, output)
         targets = _mirrored_targets(files, paths, output)
         check_targets(files, targets)
         self.scans = as_scans(files, labeller.spec, inputs)
+        for scan in self.scans:
+            scan.shown = (*scan.shown, *(options.only_from or ()))
         self.receipts = {scan: Receipt(output, targets[scan.file]) for scan in self.scans}
         self.skipped: list[Path] = []
         self.edited: list[Path] = []

@@ -5,7 +5,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from pathlib import Path
-from typing import Literal
 
 import numpy as np
 
@@ -34,7 +33,8 @@ class Scan:
     Attributes:
         without: The features that the model does without. `check_features` adds those that the file lacks.
         any_spacing: Whether to accept a point spacing far from the training data's.
-        hidden_noise: Which points that are already coded as noise to hide; "unlearned" codes have no class.
+        hide_noise: Whether to hide the points that are already coded as noise.
+        shown: Codes that are not hidden even so.
         areas: Hides all but the val area.
         stamps: The name, size, mtime and ctime of each of its files, from before anything was read.
     """
@@ -43,8 +43,9 @@ class Scan:
     spec: DataSpec
     without: frozenset[str] = frozenset()
     any_spacing: bool = False
-    hidden_noise: Literal["none", "unlearned", "all"] = "unlearned"
+    hide_noise: bool = True
     areas: AreaSplit | None = None
+    shown: tuple[int, ...] = ()
     stamps: list[tuple[str, int, int, int]] = field(init=False)
 
     def __post_init__(self) -> None:
@@ -65,9 +66,8 @@ class Scan:
                 features = np.full((len(chunk), len(names)), np.nan, np.float32)
                 features[:, columns] = chunk.features
                 chunk = replace(chunk, features=features)
-            noise = withhold_noise(chunk, self.spec if self.hidden_noise == "unlearned" else None).withheld
             reasons = {
-                Hidden.NOISE: None if self.hidden_noise == "none" else noise,
+                Hidden.NOISE: withhold_noise(chunk, self.shown).withheld if self.hide_noise else None,
                 Hidden.WITHHELD: chunk.withheld,
                 Hidden.OTHER_SPLIT: ~self.areas.selects("val", chunk.xyz) if self.areas else None,
             }

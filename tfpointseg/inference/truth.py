@@ -48,7 +48,7 @@ class Truth:
     @property
     def scores_noise(self) -> bool:
         schemas = filter(None, [self.schema, self.owner])
-        return all(not {*it.class_codes, *it.any_of}.isdisjoint(NOISE_CODES) for it in schemas)
+        return all(not it.known_codes.isdisjoint(NOISE_CODES) for it in schemas)
 
     def ground(self, files: Sequence[PointFile]) -> int | None:
         """The class that is named ground or else, in LAS files, the one with the standard's code for it."""
@@ -81,26 +81,29 @@ class Truth:
         return np.array([names.index(name) if name in names else len(names) for name in counted])
 
     def labels(
-        self, prediction: Prediction, xyz: np.ndarray | None, source: object, left_out: LeftOut
+        self, prediction: Prediction, xyz: np.ndarray | None, file: PointFile, left_out: LeftOut
     ) -> np.ndarray:
         """The true label of each row of a chunk. It is `IGNORED` at the points that go to `left_out`."""
         codes, hidden, owner = prediction.old_codes, prediction.hidden, self.owner
         assert codes is not None
-        seen = hidden == Hidden.NOT
+        seen, noise = hidden == Hidden.NOT, hidden == Hidden.NOISE
+        if not self.scores_noise and file.writes_classification:  # A model that finds noise was shown it.
+            noise |= seen & np.isin(codes, NOISE_CODES)
+            seen &= ~noise
         known = seen & self.labelled.holds(xyz) if self.labelled and xyz is not None else seen
         ignored = np.isin(codes, self.schema.ignore)
         if owner:
             # What is only a set to the dataset must not pass for one class of the model.
             ignored |= np.isin(codes, [*owner.ignore, *(owner.any_of.keys() - self.schema.any_of.keys())])
         if owner and owner.ignore_others:
-            ignored |= ~np.isin(codes, [*owner.class_codes, *owner.any_of])
+            ignored |= ~np.isin(codes, [*owner.known_codes])
         judged = known & ~ignored
         labels = np.full(len(codes), IGNORED, np.int16)
-        labels[judged] = self.schema.class_indices(codes[judged], source)
+        labels[judged] = self.schema.class_indices(codes[judged], file.path)
         lost = prediction.classes == UNLABELLED
         reasons = {
             "withheld": hidden == Hidden.WITHHELD,
-            "noise": hidden == Hidden.NOISE,
+            "noise": noise,
             "outside the labelled areas": seen & ~known,
             "ignored": known & ignored,
             "not a class of the model": judged & (labels == IGNORED),

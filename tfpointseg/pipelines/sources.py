@@ -126,14 +126,14 @@ def _examine(
 def _glimpse(_: Job, schema: Schema, __: str, file: PointFile) -> dict[str, Any]:
     """Limits for the spacing from one chunk, which may be a part of the area or a thinning of all of it."""
     statistics = Statistics(units_known=True)
-    statistics.add(withhold_noise(next(file.chunks((), _POINTS_GLIMPSED)), schema))
+    statistics.add(withhold_noise(next(file.chunks((), _POINTS_GLIMPSED)), schema.known_codes))
     spacing = statistics.spacing
     return {"limits": spacing and (spacing * math.sqrt(statistics.points / file.info.points), spacing)}
 
 
 def _measure(job: Job, schema: Schema, task: str, file: PointFile) -> dict[str, Any]:
     statistics, decoded = Statistics(file.info.units_known), []
-    for chunk in (withhold_noise(it, schema) for it in file.chunks(schema.features, CHUNK_SIZE)):
+    for chunk in (withhold_noise(it, schema.known_codes) for it in file.chunks(schema.features, CHUNK_SIZE)):
         statistics.add(chunk)
         decoded.append(save_chunk(chunk, job.new_file()))
         job.advance(task, statistics.points / file.info.points)

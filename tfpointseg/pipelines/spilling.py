@@ -137,7 +137,7 @@ def fetch_pieces(pieces: Iterable[Piece], dtype: np.dtype) -> list[Piece]:
 def _chunks(file: PointFile | None, source: Source, spec: DataSpec) -> Iterable[Chunk]:
     if not file:
         return load_chunks(source.decoded)
-    return (withhold_noise(chunk, spec) for chunk in file.chunks(spec.features, CHUNK_SIZE))
+    return (withhold_noise(chunk, spec.known_codes) for chunk in file.chunks(spec.features, CHUNK_SIZE))
 
 
 def _spill_file(
@@ -184,7 +184,7 @@ def _class_indices(
         labels[rows] = spec.class_indices(codes, address)
     except FileError:
         # The message should count the whole file, not one chunk.
-        known = [*spec.ignore, *spec.class_codes, *spec.any_of]
+        known = [*spec.ignore, *spec.known_codes]
         columns = (_labelled(tiling, it)[1] for it in chunks())
         spec.class_indices(np.concatenate([codes[~np.isin(codes, known)] for codes in columns]), address)
         raise
