@@ -1,12 +1,20 @@
-# With more of the variety that other countries' scanners bring.
-model: gridnet
+options:
+  widths: [48, 80, 128, 160]
+  context_width: 32
 recipe:
-  learning_rate: 0.008
+  batch_size: 6
+  label_smoothing: 0.005
+  class_weight_power: 0
+  crop_weight_power: 0.25
+  crop_balance: 0.4
   augmentation:
+    # The simulator has hills, cliffs and noise, and there water stays level and noise has a label.
     hills: 0
+    stretch: 0
+    cliffs: 0
     strays: 0
     roofs: 0
-    cliffs: 0
-    feature_dropout: 0.3
-    thinning: 0.45
-    least_kept: 0.04
+    jitter: 0.06
+    feature_dropout: 0.25
+    thinning: 0.2
+    least_kept: 0.1

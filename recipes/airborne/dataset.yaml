@@ -1,14 +1,8 @@
-# IGN LiDAR HD tiles with IGN's classification (Etalab 2.0). docs/airborne.md lists their sources.
+# The scans that `scans.py` writes. There is no val split, so no scored site even chooses an epoch.
 name: airborne
 splits:
-  # No val split: the tiles on which the model is scored do not even choose its epoch.
-  train:
-    - "**/test_data_7705*.laz"
-    - "**/test_data_77060_627760_*.laz"
-    - "**/crop_*.laz"
-    - "**/pont.laz"
-    - "**/test_semis_*.laz"
-    - "**/las_with_several_extra_byte_bloc.laz"
+  train: "*.las"
+scenes: separate
 features: [intensity, return_number, number_of_returns]
 classes:
   other: [1]
@@ -17,5 +11,19 @@ classes:
   medium vegetation: [4]
   high vegetation: [5]
   building: [6]
-ignore_others: true
-voxel_size: 0.35
+  low noise: [7]
+  water: [9]
+  wire: [14]
+  pylon: [15]
+  bridge: [17]
+  high noise: [18]
+# What real tiles leave open. `surveys.py` gives out these codes.
+any_of:
+  100: [ground, low vegetation, other]
+  101: [low vegetation, medium vegetation, high vegetation]
+  102: [other, low vegetation, wire, pylon]
+  103: [other, low vegetation, medium vegetation, high vegetation, wire, pylon]
+  104: [other, low vegetation, medium vegetation, high vegetation, wire, pylon, building, bridge]
+  105: [ground, water]
+ignore: [0]
+voxel_size: 0.5

@@ -13,7 +13,9 @@ from tfpointseg.layers.point_layer import PointLayer
 _PASSES = (1, 2, 2)
 # The slope at which a neighbour starts to count as higher or lower rather than level.
 _STEP_SLOPE = 0.3
-_RELIEF_CHANNELS = 5
+# Water is more level than these slopes, and hardly any land is.
+_STILL_SLOPES = (0.002, 0.01)
+_RELIEF_CHANNELS = 5 + len(_STILL_SLOPES)
 
 
 @keras.saving.register_keras_serializable("tfpointseg")
@@ -80,7 +82,8 @@ def _describe_steps(columns: Columns) -> tuple[list[tf.Tensor], tf.Tensor]:
         gate / 8 for gate in (tf.nn.relu(-steps), present - abs(steps), tf.nn.relu(steps))
     )
     relief = [tf.reduce_min(squashed, axis=1), tf.reduce_max(squashed, axis=1)]
-    relief += [tf.reduce_sum(values, axis=1) for values in (squashed / 8, lower, higher)]
+    still = [present * tf.exp(-abs(rises) / slope) / 4 for slope in _STILL_SLOPES]
+    relief += [tf.reduce_sum(values, axis=1) for values in (squashed / 8, lower, higher, *still)]
     return [lower, level, higher], tf.stack(relief, axis=1)
 
 

@@ -7,7 +7,7 @@ from tfpointseg.layers.cloud import Cloud
 
 # Columns from the middle of an opening's window to its edge.
 OPENING_RADII = (1, 2, 4, 7, 11)
-_NONE = 1e30
+FLOORS = 2 * (1 + len(OPENING_RADII))
 
 
 class Columns(NamedTuple):
@@ -28,26 +28,30 @@ class Columns(NamedTuple):
         return cls(lattice, lows, lattice.nearest(lattice, 9, radius=1.5).indices)
 
     @classmethod
-    def under(cls, points: Cloud, is_stray: tf.Tensor, context: Cloud | None) -> tuple["Columns", tf.Tensor]:
-        """The columns of both clouds, and that of each of `points`. A stray counts only if it is alone."""
+    def under(cls, points: Cloud, context: Cloud | None) -> tuple["Columns", tf.Tensor]:
+        """The columns of both clouds, and that of each of `points`."""
         rows = tf.range(tf.shape(points.xyz)[0])
         if context is not None:
             points, rows = points.joined(context)
         lattice, sample = points._replace(xyz=tf.floor(points.xyz * [1.0, 1.0, 0.0])).thinned(1.0)
-        z = points.xyz[:, 2]
-        sound = tf.tensor_scatter_nd_max(z, rows[:, None], tf.where(is_stray, _NONE, -_NONE))
-        lows = tf.math.unsorted_segment_min(
-            tf.stack([sound, z], axis=1), sample.cells, tf.size(sample.indices)
-        )
-        lows = tf.where(lows[:, :1] < _NONE, lows[:, :1], lows[:, 1:])
+        lows = tf.math.unsorted_segment_min(points.xyz[:, 2:], sample.cells, tf.size(sample.indices))
         return cls.of(lattice, lows), tf.gather(sample.cells, rows)
 
-    def openings(self) -> tf.Tensor:
-        """`[columns, len(OPENING_RADII)]`: the surface without whatever is narrower than each window.
+    def floors(self) -> tf.Tensor:
+        """`[columns, FLOORS]`: the lows, the lows with their pits filled, and the openings of both.
+
+        A pit may be low noise, or the only ground under a canopy, so a network gets both readings.
+        """
+        filled = -ops.neighbor_max(-ops.neighbor_max(self.lows, self.around), self.around)
+        surfaces = tf.concat([self.lows, filled], axis=1)
+        return tf.concat([surfaces, self._openings(surfaces)], axis=1)
+
+    def _openings(self, surfaces: tf.Tensor) -> tf.Tensor:
+        """For each of `OPENING_RADII`, the surfaces without whatever is narrower than that window.
 
         An even slope is left as it is, so the height above an opening tells a roof from a hillside.
         """
-        depths = [-self.lows]
+        depths = [-surfaces]
         for _ in range(OPENING_RADII[-1]):
             depths.append(ops.neighbor_max(depths[-1], self.around))
         # The wider openings start to grow back first, and the others join them.

@@ -16,8 +16,8 @@ _HIGHEST = 256.0  # Beyond this a height says no more, and a stray's would be hu
 
 
 def compressed(heights: tf.Tensor) -> tf.Tensor:
-    """Heights of zero or more as a network's inputs: finest near the floor, and from -1 to 3."""
-    return 0.7 * tf.math.log1p(tf.minimum(heights, _HIGHEST)) - 1
+    """Heights as a network's inputs: finest near the floor, where they give -1, and at most 4 from that."""
+    return 0.7 * tf.sign(heights) * tf.math.log1p(tf.minimum(abs(heights), _HIGHEST)) - 1
 
 
 def relative_heights(cloud: Cloud, sizes: tuple[float, ...] = COLUMN_SIZES) -> tf.Tensor:

@@ -18,6 +18,9 @@ class PointBatchNorm(PointLayer):
         initial_scale: Zero makes a residual branch start as the identity.
         momentum: Of the moving statistics. Keras's 0.99 adapts too slowly for short runs.
         epsilon: Added to the variance.
+
+    Attributes:
+        frozen: Whether training uses the moving statistics too, and leaves them as they are.
     """
 
     def __init__(
@@ -33,6 +36,7 @@ class PointBatchNorm(PointLayer):
         self.initial_scale = initial_scale
         self.momentum = momentum
         self.epsilon = epsilon
+        self.frozen = False
 
     def build(self, input_shape: tuple[int | None, ...]) -> None:
         def channels(name: str, value: float, trainable: bool) -> keras.Variable:
@@ -47,7 +51,7 @@ class PointBatchNorm(PointLayer):
         self.moving_variance = channels("moving_variance", 1.0, trainable=False)
 
     def call(self, values: tf.Tensor, training: bool = False) -> tf.Tensor:
-        if training and self.trainable:
+        if training and self.trainable and not self.frozen:
             mean, variance, count = _batch_statistics(tf.cast(values, tf.float32))
             rate = (1 - self.momentum) * tf.sign(count)
             self.moving_mean.assign(self.moving_mean + rate * (mean - self.moving_mean))

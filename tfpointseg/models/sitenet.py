@@ -11,7 +11,7 @@ from tfpointseg.layers.cell_stem import CellShapes, CellStem
 from tfpointseg.layers.cells import Cells, take
 from tfpointseg.layers.cloud import Cloud
 from tfpointseg.layers.column_context import ColumnContext
-from tfpointseg.layers.columns import OPENING_RADII, Columns
+from tfpointseg.layers.columns import FLOORS, Columns
 from tfpointseg.layers.feature_encoder import FeatureEncoder
 from tfpointseg.layers.point_head import PointHead
 from tfpointseg.models.grid_unet import GridUNet
@@ -24,7 +24,7 @@ _NEIGHBOR_RADIUS = 4.0
 _CONTEXT_LEVEL = 2
 # In cells. Wider ones would look far past a window's margin, which only the height map can without a seam.
 _NEAR_COLUMNS = (2.0, 8.0)
-_HEIGHT_CHANNELS = 2 * len(_NEAR_COLUMNS) + 1 + len(OPENING_RADII)
+_HEIGHT_CHANNELS = 2 * len(_NEAR_COLUMNS) + FLOORS
 
 
 @keras.saving.register_keras_serializable("tfpointseg")
@@ -94,7 +94,7 @@ class SiteNet(GridUNet):
 
     def build_network(self, channels: int) -> int:
         self.stem.build((None, channels))
-        self.context.build((None, len(OPENING_RADII)))
+        self.context.build((None, FLOORS - 1))
         inputs = [self.stem.channels(channels) + _HEIGHT_CHANNELS, *self.widths[:-1]]
         inputs[self._context_level] += self.context_width
         self.build_levels(inputs)
@@ -117,7 +117,7 @@ class SiteNet(GridUNet):
         neighbors = centres.nearest(centres, self.neighbors, _NEIGHBOR_RADIUS).indices
 
         x = self.stem(tf.gather(features, sample.indices), voxels.xyz, cells, shapes, training=training)
-        above, far = self._place_in_site(centres, shapes.lows, neighbors[:, 1] < 0, context, training)
+        above, far = self._place_in_site(centres, shapes.lows, context, training)
         x = self._u_net(self.stem.concat(x, above), far, cells.lattice, centres, neighbors, training)
 
         cell_of_point = tf.gather(tf.pad(cells.parents, [[1, 0]], constant_values=-1), sample.cells + 1)
@@ -128,16 +128,15 @@ class SiteNet(GridUNet):
         return tf.nn.softmax(self.point_logits(points, features, context=context))
 
     def _place_in_site(
-        self, centres: Cloud, lows: tf.Tensor, is_stray: tf.Tensor, context: Cloud | None, training: bool
+        self, centres: Cloud, lows: tf.Tensor, context: Cloud | None, training: bool
     ) -> tuple[tf.Tensor, tuple[tf.Tensor, tf.Tensor]]:
         """Each cell's heights above several floors; and the columns' features, with each cell's column."""
         feet = centres._replace(xyz=tf.concat([2 * centres.xyz[:, :2], lows], axis=1) / COLUMN)
-        columns, column_of_cell = Columns.under(feet, is_stray, context and context.scaled(1 / COLUMN))
-        openings = columns.openings()
-        floors = COLUMN * take(tf.concat([columns.lows, openings], axis=1), column_of_cell)
+        columns, column_of_cell = Columns.under(feet, context and context.scaled(1 / COLUMN))
+        floors = COLUMN * columns.floors()
         near = 2 * heights.relative_heights(centres, _NEAR_COLUMNS)
-        above = tf.concat([near, tf.nn.relu(lows - floors)], axis=1)
-        prominence = heights.compressed(COLUMN * (columns.lows - openings))
+        above = tf.concat([near, lows - take(floors, column_of_cell)], axis=1)
+        prominence = heights.compressed(floors[:, :1] - floors[:, 1:])
         return heights.compressed(above), (
             self.context(prominence, columns, training=training),
             column_of_cell,

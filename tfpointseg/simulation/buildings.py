@@ -1,11 +1,14 @@
 """Buildings from sheds to halls: their plots, wings, roofs and façades."""
 
+from itertools import pairwise, product
+
 import numpy as np
 
 from tfpointseg.simulation.kinds import Kind
 from tfpointseg.simulation.world import BARREL, BOX, GABLE, HIP, Place
 
 BUILDING = Kind.BUILDING
+Wing = tuple[Place, float, float, float]
 
 
 def claim(at: Place, length: float, width: float, yard: float = 0, level: bool = True) -> bool:
@@ -37,7 +40,9 @@ def building(
     """One to four wings within a plot whose front is at negative y. `height` is that of the eaves."""
     dice, wings = at.dice, [(at, length, width, height)]
     plan = dice.pick("", "", "wing", "wing", "court", "stepped") if min(length, width) > 7 else ""
-    if plan == "court" and min(length, width) > 22:
+    if min(length, width) > 24 and not facades and dice.chance(0.3):
+        wings = _complex(at, length, width, height)
+    elif plan == "court" and min(length, width) > 22:
         deep = min(length, width) * dice.uniform(0.22, 0.4)
         wings = [(at.moved(0, side * (width - deep) / 2), length, deep, height) for side in (-1, 1)]
         for side in (-1, 1)[: dice.pick(1, 2, 2)]:
@@ -64,6 +69,27 @@ def building(
             _facade(wing.moved(0, 0, turn=turn * np.pi / 2).moved(0, -back / 2), along, high, inset / 2)
 
 
+def _complex(at: Place, length: float, width: float, height: float) -> list[Wing]:
+    """Parts of many heights, so that low roofs lie between high ones."""
+    dice, wings = at.dice, []
+    xs, ys = (np.cumsum(dice.uniform(0.4, 1, dice.integers(4, 7))) for _ in "xy")
+    xs, ys = (side * ((it - it[0]) / np.ptp(it) - 0.5) for it, side in ((xs, length), (ys, width)))
+    heights = [height, height, 1.5 * height + 2, dice.uniform(3, 6), max(3, 0.6 * height)]
+    for (left, right), (near, far) in product(pairwise(xs), pairwise(ys)):
+        if dice.chance(0.9):
+            part = at.moved((left + right) / 2, (near + far) / 2)
+            wings.append((part, right - left, far - near, dice.pick(*heights)))
+    return wings
+
+
+def greenhouse(at: Place, length: float, width: float) -> None:
+    """Bays of glass, through which the ground is seen."""
+    dice, bays = at.dice, max(1, round(width / at.dice.uniform(3, 10)))
+    y, size = ((np.arange(bays) + 0.5) / bays - 0.5) * width, (length, width / bays, 0.22 * width / bays)
+    look = {"opacity": dice.uniform(0.2, 0.9), "tone": dice.scale(0.02, 0.3)}
+    at.put(BUILDING, (0 * y, y, dice.uniform(2, 5)), size, GABLE, **look)
+
+
 def _roof(at: Place, length: float, width: float, pitch: float, shape: int, tone: float) -> None:
     dice, eaves = at.dice, at.dice.uniform(0.1, 1.6)
     if pitch:
@@ -86,7 +112,7 @@ def _roof(at: Place, length: float, width: float, pitch: float, shape: int, tone
     for edge in (-0.5, 0.5) if not lean and width > 5 and dice.chance(0.6) else ():
         at.put(BUILDING, (0, edge * width, 0), (length, 0.35, parapet))
         at.put(BUILDING, (edge * length, 0, 0), (0.35, width, parapet))
-    if count := int(min(length * width * dice.scale(0.0003, 0.03), 80)):
+    if count := int(min(length * width * dice.scale(0.0003, 0.03), 80) * dice.chance(0.75)):
         x, y = dice.uniform(-0.4, 0.4, (2, count)) * [[length], [width]]
         sizes = [
             dice.scale(low, high, count) for low, high in ((0.7, min(7, length / 4)), (0.7, 3), (0.3, 3))

@@ -105,15 +105,21 @@ def power_line(at: Place, pylons: bool, reach: float) -> None:
     arm, kind = high * dice.uniform(0.07, 0.14) * (1 + pylons), Kind.PYLON if pylons else Kind.POLE
     levels = high * (0.97 - dice.uniform(0.1, 0.15) * np.arange(dice.pick(1, 2, 3)))
     sag, girth = min(0.3 * high, span * dice.uniform(0.01, 0.04)), dice.uniform(0.02, 0.05)
+    # Far fewer pulses come back from a thin, dark wire than meet it.
+    tone = dice.scale(0.004, 0.25)
     for level in levels:
         for droop in (0, 1.5 * pylons):
             for side in (-arm, arm):
                 world.rod(kind, feet.point(0, 0, level - droop), feet.point(0, side, level), 0.12, 0.6)
         for side in dice.pick((-1, 1), (-1, 1), (-1, -0.3, 0.4, 1), (1,)):
-            _wire(world, np.array(feet.point(0, side * arm, level + (-2 if pylons else 0.15))), sag, girth)
+            _wire(
+                world, np.array(feet.point(0, side * arm, level + (-2 if pylons else 0.15))), sag, girth, tone
+            )
     if not pylons:
+        for level in high * dice.uniform(0.55, 0.75, dice.pick(0, 1, 2)):  # Telephone cables.
+            _wire(world, np.array(feet.point(0, 0.2, level)), sag, 0.05, 0.25)
         return feet.put(kind, (0, 0, -1), (0.28, 0.28, high + 1), CYLINDER)
-    _wire(world, np.array(feet.point(0, 0, high)), 0.8 * sag, girth)
+    _wire(world, np.array(feet.point(0, 0, high)), 0.8 * sag, girth, tone)
     up = np.linspace(0, 1, 10)[:, None, None]
     x, y = (0.4 + 0.1 * high * (1 - up) ** 1.5) * np.array([[-1, 1, 1, -1], [-1, -1, 1, 1]])[:, None, :, None]
     joints = np.array(feet.point(x, y, high * up + 0 * x))
@@ -121,9 +127,9 @@ def power_line(at: Place, pylons: bool, reach: float) -> None:
         world.rod(kind, joints[:, :-1], np.roll(joints[:, 1:], shift, axis=2), 0.12, 0.4)
 
 
-def _wire(world: World, hooks: np.ndarray, sag: float, girth: float) -> None:
+def _wire(world: World, hooks: np.ndarray, sag: float, girth: float, tone: float) -> None:
     share = np.linspace(0, 1, int(np.linalg.norm(hooks[:, 1] - hooks[:, 0]) / 4) + 2)[:, None]
     line = hooks[:, None, :-1] * (1 - share) + hooks[:, None, 1:] * share
     line[2] -= 4 * sag * share * (1 - share)
     clear = (line[2] > world.height(line[0], line[1]) + 2).all(axis=0)
-    world.rod(Kind.WIRE, line[:, :-1, clear], line[:, 1:, clear], girth, 0.05)
+    world.rod(Kind.WIRE, line[:, :-1, clear], line[:, 1:, clear], girth, 0.05, tone)

@@ -5,7 +5,7 @@ from itertools import pairwise, product
 import numpy as np
 
 from tfpointseg.simulation import furniture, plants, terrain
-from tfpointseg.simulation.buildings import building, claim
+from tfpointseg.simulation.buildings import building, claim, greenhouse
 from tfpointseg.simulation.kinds import Kind
 from tfpointseg.simulation.roads import road
 from tfpointseg.simulation.terrain import anywhere
@@ -67,7 +67,7 @@ def _vegetate(world: World, landscape: str, built_up: bool) -> None:
     if landscape == "forest" or (not built_up and dice.chance(0.35)):
         share = min(1, dice.uniform(0.6, 2) if landscape == "forest" else dice.uniform(0.1, 0.8))
         height, cover, under = dice.uniform(3, 32), dice.uniform(0.6, 2.4), dice.scale(0.05, 1.2)
-        if dice.chance(0.33):  # Rainforest or bush.
+        if dice.chance(0.4):  # Rainforest or bush.
             height, cover, under, leaves = dice.scale(2.5, 35), dice.uniform(2.5, 4), dice.uniform(1, 3), 1
         plants.wood(world, share, height, cover, leaves)
         plants.wood(world, share, height * dice.uniform(0.2, 0.55), under, leaves)
@@ -84,12 +84,13 @@ def _town(world: World, uses: list[str]) -> None:
     street, flat, cars = dice.uniform(5, 13), dice.random() ** 2, dice.scale(0.005, 0.12)
     sides = (70, 240) if uses[0] == "hall" else (45, 110)
     edges = [np.cumsum(dice.uniform(*sides, int(reach / 20) + 8)) - reach - 240 for _ in "xy"]
+    wired = dice.pick(0, 0.3, 0.9) * (uses[0] != "rows")
     for turn, offsets in ((-np.pi / 2, edges[0]), (0, edges[1])):
         for offset in offsets[abs(offsets) < reach]:
             at = grid.moved(0, 0, turn=turn).moved(0, offset)
             road(at, street, 8, cars=cars)
-            if uses[0] == "houses" and dice.chance(0.25):
-                furniture.power_line(at.moved(0, street / 2), False, reach)
+            if dice.chance(wired):
+                furniture.power_line(at.moved(0, street / 2 + dice.pick(0, 2, 25)), False, reach)
     for (left, right), (near, far) in product(*map(pairwise, edges)):
         x, y, _ = grid.point((left + right) / 2, (near + far) / 2)
         long, wide = right - left - street - 3, far - near - street - 3
@@ -134,7 +135,10 @@ def _house(at: Place, long: float, wide: float, flat: float) -> bool:
     dice = at.dice
     if not claim(at, long, wide, dice.uniform(0, 4), dice.chance(0.7)):
         return False
-    building(at, long, wide, dice.scale(2.4, 7.5), dice.chance(flat))
+    if dice.chance(0.03):
+        greenhouse(at, long, wide)
+    else:
+        building(at, long, wide, dice.scale(2.4, 7.5), dice.chance(flat))
     outbuilding(at.grounded(dice.pick(-1, 1) * (long / 2 + 2.5), dice.normal(0, 4), np.pi / 2), 6)
     return True
 

@@ -21,7 +21,11 @@ def trees(world: World, x: np.ndarray, y: np.ndarray, height: Value, width: Valu
         "tone": dice.lognormal(dice.uniform(-1.6, -0.8), 0.15, (count, 1)),
         "opacity": 0.15 + 0.45 * leaves**4,
     }
-    look["free_path"] = (1.8 * 0.13**leaves) * np.sqrt(wide / 6) * dice.lognormal(0, 0.25, (count, 1))
+    look["free_path"] = (
+        (1.8 * (dice.scale(0.04, 0.15) if leaves == 1 else 0.13) ** leaves)
+        * np.sqrt(wide / 6)
+        * dice.lognormal(0, 0.25, (count, 1))
+    )
     if conifers:
         tiers = np.arange(tier_count := min(lobes + 1, 6)) / tier_count
         across, high = wide * (0.85 - 0.8 * tiers), deep * np.minimum(1 - tiers, 1.7 / tier_count)

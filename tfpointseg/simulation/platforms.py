@@ -45,12 +45,14 @@ def simulate(
         size = float(size or np.clip(np.sqrt(200_000 / density), 40, 600))
         world = World(dice, size + 30, density**-0.5)
         make_landscape(world, landscape or scenery)
-        noise, footprint, dead_zone = dice.scale(0.005, 0.04), dice.scale(0.06, 0.4), dice.scale(0.3, 2.5)
+        # Old and photon-counting scanners draw the ground as a thick band.
+        noise, misfit = dice.scale(*dice.pick((0.005, 0.04), (0.005, 0.04), (0.03, 0.13)), 2)
+        footprint, dead_zone = dice.scale(0.06, 0.4), dice.scale(0.3, 3.5)
         sensor = Sensor(noise, footprint, dead_zone, most_returns=dice.pick(1, 2, 3, 4, 5, 5, 7, 7))
         if platform == "photogrammetric":
             sensor = Sensor(dice.scale(0.005, 0.03), footprint=0, most_returns=1, matched=True)
         sweeps = flight(world, size, density, sensor.matched)
-        scene = scan(world, sensor, sweeps, (size, size), misfit=dice.scale(0.002, 0.07), noisy=True)
+        scene = scan(world, sensor, sweeps, (size, size), misfit=misfit, noisy=True)
     else:
         size = float(size or np.clip(800 / density**0.5, 40, 120))
         world = World(dice, max(size + 40, 100), 0.05)

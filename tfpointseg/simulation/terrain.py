@@ -26,7 +26,7 @@ def hills(world: World, steepness: float) -> None:
     dice, wavelength = world.dice, world.dice.scale(60, 500)
     world.z += steepness * dice.random() * anywhere(world).local(world.x, world.y)[0]
     world.z += steepness * wavelength / 6 * world.noise(wavelength, 6, dice.uniform(0.25, 0.45))
-    world.z += dice.scale(0.008, 0.06 + 0.2 * steepness) * world.noise(8, 4, 0.6)
+    world.z += dice.scale(0.004, 0.06 + 0.2 * steepness) * world.noise(8, 4, 0.6)
 
 
 def ridges(world: World) -> None:
@@ -42,6 +42,34 @@ def cliff(world: World) -> None:
         drop = dice.scale(2, 35) * np.clip(1 + 0.4 * world.noise(70), 0.05, 2)
         world.z += drop * np.clip(across * dice.scale(1, 8) / drop + 0.5, 0, 1)
         across += dice.uniform(5, 30) + 2 * world.noise(25, 2)
+
+
+def bluffs(world: World) -> None:
+    """Mesas, headlands and stacks: level land with a cliff all round, which only its outline tells from a roof."""
+    dice, at = world.dice, anywhere(world)
+    long = dice.scale(12, max(15, min(world.half, 120)))
+    x, y = np.abs(at.local(world.x, world.y))
+    wide, corners = long * dice.uniform(0.3, 1), dice.uniform(1.5, 5)
+    inside = wide * (1 - ((x / long) ** corners + (y / wide) ** corners) ** (1 / corners))
+    inside += wide * dice.scale(0.04, 0.4) * world.noise(1.5 * wide, 4, dice.uniform(0.3, 0.6))
+    drop, steepness = dice.scale(2.5, 30), dice.scale(0.7, 6) * np.exp(0.5 * world.noise(30, 2))
+    face, brow = np.clip(inside * steepness / drop, 0, 50), dice.uniform(2, 8)
+    rise = drop * (1 + dice.scale(0.01, 0.25) * world.noise(60, 3, 0.35))
+    world.z += rise * face / (1 + face**brow) ** (1 / brow)
+    # What was sea has become a shore.
+    world.kinds[face > 0] = np.where(face < 1, Kind.ROCK, Kind.SOIL)[face > 0]
+    world.tone[face > 0] = np.maximum(world.tone, dice.uniform(0.15, 0.3))[face > 0]
+
+
+def retaining_walls(world: World) -> None:
+    """Squares and cuttings with straight walls, which a ramp joins to the land at one end."""
+    dice = world.dice
+    for _ in range(1 + dice.poisson(world.half / 70)):
+        x, y = anywhere(world, 0.8).local(world.x, world.y)
+        long, wide, step = dice.scale(15, 150), dice.scale(5, 50), dice.scale(1, 8)
+        inside = np.minimum(long - x, wide - np.abs(y)) * dice.pick(0.7, 3, 20, 20) / step
+        ramp = (x + long) * dice.scale(0.04, 0.4) / step
+        world.z += dice.pick(-1, 1) * step * np.clip(np.minimum(inside, ramp), 0, 1)
 
 
 def gullies(world: World) -> None:
@@ -118,15 +146,15 @@ def _flood(world: World, inland: np.ndarray, depth: float) -> None:
 
 # The least and greatest steepness, and the chance of each landform.
 _RELIEF = {
-    "farmland": (0.003, 0.2, {terraces: 0.2, dike: 0.35, ditches: 0.5, river: 0.3}),
+    "farmland": (0.003, 0.2, {terraces: 0.2, bluffs: 0.15, dike: 0.35, ditches: 0.5, river: 0.3}),
     "forest": (0.01, 0.9, {ridges: 0.25, gullies: 0.4, cliff: 0.15, crags: 0.2, river: 0.15}),
-    "mountain": (0.2, 0.9, {ridges: 0.6, terraces: 0.15, gullies: 0.5, cliff: 0.55, crags: 0.6}),
-    "quarry": (0.02, 0.3, {quarry: 1, crags: 0.4, cliff: 0.2}),
-    "coast": (0.005, 0.5, {ridges: 0.2, cliff: 0.3, crags: 0.5, dike: 0.2, coast: 1}),
+    "mountain": (0.2, 0.9, {ridges: 0.6, terraces: 0.15, gullies: 0.5, cliff: 0.5, bluffs: 0.3, crags: 0.5}),
+    "quarry": (0.02, 0.3, {quarry: 1, crags: 0.4, cliff: 0.2, bluffs: 0.2}),
+    "coast": (0.005, 0.5, {ridges: 0.2, cliff: 0.3, crags: 0.5, dike: 0.2, coast: 1, bluffs: 0.55}),
     "crossing": (0.005, 0.2, {dike: 0.2, gullies: 0.2, river: 0.7}),
-    "suburb": (0.005, 0.4, {terraces: 0.15, cliff: 0.12, coast: 0.1}),
-    "city": (0.003, 0.2, {cliff: 0.1, river: 0.15}),
-    "industry": (0.003, 0.06, {dike: 0.2, crags: 0.1, coast: 0.15}),
+    "suburb": (0.005, 0.4, {terraces: 0.15, cliff: 0.12, retaining_walls: 0.3, coast: 0.1}),
+    "city": (0.003, 0.2, {cliff: 0.1, retaining_walls: 0.55, river: 0.15}),
+    "industry": (0.003, 0.06, {dike: 0.2, crags: 0.1, retaining_walls: 0.25, coast: 0.15}),
 }
 LANDSCAPES = tuple(_RELIEF)
 

@@ -77,12 +77,14 @@ class World:
         """On the terrain, unless `z` is given."""
         return Place(self, x, y, self.height(x, y) if z is None else z, heading)
 
-    def rod(self, kind: Kind, start: Value, end: Value, width: Value, opacity: float = 1) -> None:
+    def rod(
+        self, kind: Kind, start: Value, end: Value, width: Value, opacity: float = 1, tone: float = 0.25
+    ) -> None:
         """Adds bars between `[3, ...]` ends."""
         (dx, dy, dz), middle = np.subtract(end, start), np.add(end, start) / 2
         run = np.hypot(dx, dy)
         pose = (np.hypot(run, dz), width, width, np.arctan2(dy, dx), np.arctan2(dz, run))
-        self.rows.append((*middle, *pose, BARREL, kind, 0.25, 0, opacity))
+        self.rows.append((*middle, *pose, BARREL, kind, tone, 0, opacity))
 
     def solids(self) -> np.ndarray:
         """`[13, n]`: centre, size, heading, pitch, shape, kind, tone, free path and opacity."""

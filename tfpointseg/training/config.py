@@ -22,6 +22,7 @@ class Recipe(BaseModel):
         warmup: The share of the run over which the learning rate rises from zero.
         schedule: After that, a cosine down to zero, or a factor of `decay` each epoch.
         class_weight_power: A class's weight in the loss is its frequency to the minus this.
+        crop_weight_power: The same power for its frequency within a crop, as of the ground under a canopy.
         crop_balance: The same power for the chance that a crop is centred on the class.
         precision: Of the layers' arithmetic. Coordinates, weights and the saved model are always float32.
     """
@@ -37,6 +38,7 @@ class Recipe(BaseModel):
     decay: float = Field(default=0.9, gt=0, le=1)
     label_smoothing: float = Field(default=0.05, ge=0, lt=1)
     class_weight_power: float = Field(default=0.35, ge=0)
+    crop_weight_power: float = Field(default=0, ge=0)
     crop_balance: float = Field(default=0.5, ge=0)
     precision: Literal["float32", "mixed_bfloat16", "mixed_float16"] = "float32"
     augmentation: Augmentation = Augmentation()

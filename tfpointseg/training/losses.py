@@ -19,6 +19,7 @@ class PointCrossentropy(keras.losses.Loss):
         class_weights: A weight for each label, such as `Records.class_weights` gives.
         label_smoothing: The share of each target that is spread over all classes.
         sets: `spec.sets`, if the dataset has any. The loss of a set is that of its summed probability.
+        crop_weight_power: A point also weighs its label's frequency in its own crop to the minus this.
     """
 
     def __init__(
@@ -29,10 +30,12 @@ class PointCrossentropy(keras.losses.Loss):
         reduction: str = "sum_over_batch_size",
         dtype: str = "float32",
         sets: Sequence[Sequence[int]] = (),
+        crop_weight_power: float = 0.0,
     ) -> None:
         super().__init__(name=name, reduction=reduction, dtype=dtype)
         self.class_weights = None if class_weights is None else [float(weight) for weight in class_weights]
         self.label_smoothing = label_smoothing
+        self.crop_weight_power = crop_weight_power
         self.sets = [list(members) for members in sets]
 
     def call(self, y_true: tf.Tensor, y_pred: tf.Tensor) -> tf.Tensor:
@@ -46,6 +49,9 @@ class PointCrossentropy(keras.losses.Loss):
             truth = tf.one_hot(checked(labels, classes), classes)
         targets = (1 - self.label_smoothing) * truth + self.label_smoothing / classes
         weights = tf.gather([0.0, *(self.class_weights or [1.0] * (classes + len(self.sets)))], labels + 1)
+        if self.crop_weight_power:
+            by_crop = tf.reshape(labels, [tf.shape(y_pred)[0], -1])
+            weights *= tf.reshape(_rarities(by_crop, classes + len(self.sets), self.crop_weight_power), [-1])
         losses = tf.nn.softmax_cross_entropy_with_logits(targets, logits)
         if self.sets:
             losses += (1 - self.label_smoothing) * tf.reduce_sum(tf.math.xlogy(truth, truth), axis=1)
@@ -59,7 +65,16 @@ class PointCrossentropy(keras.losses.Loss):
             "class_weights": self.class_weights,
             "label_smoothing": self.label_smoothing,
             "sets": self.sets,
+            "crop_weight_power": self.crop_weight_power,
         }
+
+
+def _rarities(labels: tf.Tensor, count: int, power: float) -> tf.Tensor:
+    """Weights for `[crops, points]` labels, whose mean over each crop's labelled points is 1."""
+    counts = tf.reduce_sum(tf.one_hot(labels, count), axis=1)
+    weights = tf.maximum(counts, 1) ** -power
+    sums = (tf.reduce_sum(it, axis=1, keepdims=True) for it in (counts, counts * weights))
+    return tf.gather(weights * tf.math.divide_no_nan(*sums), tf.maximum(labels, 0), batch_dims=1)
 
 
 def _over_replicas(sums: Any) -> tf.Tensor:

@@ -124,6 +124,7 @@ def _compiled_model(records: Records, config: TrainingConfig) -> models.Segmenta
             records.class_weights(recipe.class_weight_power).tolist(),
             recipe.label_smoothing,
             sets=records.spec.sets,
+            crop_weight_power=recipe.crop_weight_power,
         ),
         metrics=[MeanIoU(len(records.spec.classes), sets=records.spec.sets)],
     )
