@@ -21,7 +21,9 @@ class Recipe(BaseModel):
         batch_size: Crops in a step, over all replicas.
         warmup: The share of the run over which the learning rate rises from zero.
         schedule: After that, a cosine down to zero, or a factor of `decay` each epoch.
+        frozen_norms: The last share of the run, in which batch normalisation keeps its statistics fixed.
         class_weight_power: A class's weight in the loss is its frequency to the minus this.
+        crop_weight_power: The same power for its frequency within a crop, as of the ground under a canopy.
         crop_balance: The same power for the chance that a crop is centred on the class.
         precision: Of the layers' arithmetic. Coordinates, weights and the saved model are always float32.
     """
@@ -35,8 +37,10 @@ class Recipe(BaseModel):
     warmup: float = Field(default=0.07, ge=0, lt=1)
     schedule: Literal["cosine", "exponential"] = "cosine"
     decay: float = Field(default=0.9, gt=0, le=1)
+    frozen_norms: float = Field(default=0, ge=0, lt=1)
     label_smoothing: float = Field(default=0.05, ge=0, lt=1)
     class_weight_power: float = Field(default=0.35, ge=0)
+    crop_weight_power: float = Field(default=0, ge=0)
     crop_balance: float = Field(default=0.5, ge=0)
     precision: Literal["float32", "mixed_bfloat16", "mixed_float16"] = "float32"
     augmentation: Augmentation = Augmentation()

@@ -3,6 +3,7 @@ from typing import Any
 
 import keras
 
+from tfpointseg.layers import PointBatchNorm
 from tfpointseg.training.checkpoint import Position
 from tfpointseg.training.runs import RunInfo
 from tfpointseg.training.strategies import Workers
@@ -24,6 +25,7 @@ class Schedule(keras.callbacks.Callback):
         self.position = position
         self.workers = workers
         self._started: float | None = None
+        self._frozen = False
 
     @property
     def progress(self) -> float:
@@ -42,6 +44,16 @@ class Schedule(keras.callbacks.Callback):
 
     def on_train_batch_begin(self, batch: int, logs: Any = None) -> None:
         self.model.optimizer.learning_rate = self.recipe.rate_at(self.progress, self.epoch)
+        if self.progress > 1 - self.recipe.frozen_norms and not self._frozen:
+            self._freeze_norms()
+
+    def _freeze_norms(self) -> None:
+        """A few unlike crops give other statistics than prediction uses, so the network ends on those."""
+        self._frozen = True
+        for layer in self.model._flatten_layers():
+            if isinstance(layer, PointBatchNorm):
+                layer.frozen = True
+        self.model.make_train_function(force=True)
 
     def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
         now = time.monotonic()

@@ -163,7 +163,9 @@ def _compile(model: models.SegmentationModel, recipe: Recipe, class_weights: lis
     spec = model.spec
     model.compile(
         optimizer=create_optimizer(recipe, model),
-        loss=PointCrossentropy(class_weights, recipe.label_smoothing, sets=spec.sets),
+        loss=PointCrossentropy(
+            class_weights, recipe.label_smoothing, sets=spec.sets, crop_weight_power=recipe.crop_weight_power
+        ),
         metrics=[MeanIoU(len(spec.classes), sets=spec.sets)],
     )
 

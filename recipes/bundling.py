@@ -1,0 +1,59 @@
+"""What the bundled models' recipes share: stretches of training, each on scans of its own."""
+
+import argparse
+import logging
+import shutil
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+import tfpointseg
+from tfpointseg.cli import process
+from tfpointseg.simulation import Scene
+
+Scan = tuple[Scene, np.ndarray]
+
+
+class Stretch(NamedTuple):
+    seeds: range
+    epochs: int
+    learning_rate: float
+
+
+def command_line(description: str | None) -> argparse.ArgumentParser:
+    logging.basicConfig(level=logging.INFO)
+    process.tune()
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("work", type=Path, help="for the records and the runs; an interrupted recipe goes on")
+    parser.add_argument("--output", type=Path, required=True, help="the .keras file to write")
+    return parser
+
+
+def train_in_stretches(
+    recipe: Path, scans: Callable[[range], Iterator[Scan]], stretches: Sequence[Stretch], work: Path
+) -> "tfpointseg.models.SegmentationModel":
+    """`recipe` holds `dataset.yaml` and `config.yaml`. Each stretch starts from the model of the last."""
+    from tfpointseg.training.runs import load_run_info
+
+    config, start = tfpointseg.TrainingConfig.load(str(recipe / "config.yaml")), None
+    for number, stretch in enumerate(stretches, 1):
+        records, run = work / f"records-{number}", work / f"run-{number}"
+        if not ((info := load_run_info(run)) and info.finished):
+            if not (records / "manifest.json").exists():
+                build(recipe, scans(stretch.seeds), records)
+            settings = config.recipe.model_copy(update={"learning_rate": stretch.learning_rate})
+            config = config.model_copy(update={"recipe": settings})
+            tfpointseg.train(records, run, config, epochs=stretch.epochs, seed=number, start_from=start)
+        start = run
+    return tfpointseg.load_model(start)
+
+
+def build(recipe: Path, scans: Iterator[Scan], records: Path) -> None:
+    folder = records.with_suffix(".scans")
+    folder.mkdir(parents=True, exist_ok=True)
+    for number, (scene, codes) in enumerate(scans):
+        scene.write(folder / f"{number}.las", codes)
+    tfpointseg.build_records(recipe / "dataset.yaml", records, input_folder=folder)
+    shutil.rmtree(folder)
