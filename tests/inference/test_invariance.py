@@ -7,8 +7,11 @@ import pyproj
 import pytest
 
 from tests import scenes
+from tests.inference.stand_in import Told
 from tfpointseg import Segmenter, models
 from tfpointseg.inference import tile_labeller
+from tfpointseg.inference.arrays import predict_arrays
+from tfpointseg.inference.options import InputOptions
 from tfpointseg.inference.prediction import OutputOptions, predict_files
 from tfpointseg.inference.window_labeller import LocalLabeller
 
@@ -117,6 +120,16 @@ def test_a_tile_too_dense_to_hold_is_labelled_in_bounded_windows(labeller, scene
     xyz, features, codes = (np.repeat(values, 4, axis=0) for values in scene)
     assert accuracy(Segmenter(labeller.model), xyz, features, codes) > 0.93
     assert max(sizes) <= limit
+
+
+@pytest.mark.parametrize("side", [3, 30])
+def test_each_point_of_a_dense_tile_gets_its_own_answer(side, monkeypatch):
+    monkeypatch.setattr(tile_labeller, "WINDOW_POINTS", 3000)
+    rng, model = np.random.default_rng(0), Told()
+    xyz, told = scenes.ORIGIN + rng.random((40_000, 3)) * (side, side, 0.4), rng.integers(3, size=40_000)
+    codes, _ = predict_arrays(model, xyz, told[:, None], InputOptions(any_spacing=True))
+    np.testing.assert_array_equal(codes, model.spec.output_codes[told])
+    assert max(map(len, model.seen)) <= 3000
 
 
 def test_another_trace_of_the_model_gives_the_same_bits(untrained, scene):

@@ -12,21 +12,22 @@ def cloud(*parts):
     return Cloud(tf.constant(xyz), tf.constant(np.cumsum([0, *map(len, parts)]), tf.int32))
 
 
-def test_openings_equal_scipys():
+def test_floors_equal_scipys():
     heights = np.random.default_rng(0).normal(size=(40, 40)).cumsum(axis=0).astype(np.float32)
     xyz = np.c_[np.argwhere(np.ones((40, 40))) + 0.5, heights.ravel()]
-    columns, rows = Columns.under(cloud(xyz), tf.zeros(len(xyz), tf.bool), None)
-    opened = columns.openings().numpy()[rows].reshape(40, 40, -1)
-    for place, radius in enumerate(OPENING_RADII):
-        expected = ndimage.grey_opening(heights, size=2 * radius + 1, mode="nearest")
-        np.testing.assert_array_equal(opened[..., place], expected)
+    columns, rows = Columns.under(cloud(xyz), None)
+    floors = columns.floors().numpy()[rows].reshape(40, 40, -1, 2)
+    for reading, surface in enumerate([heights, ndimage.grey_closing(heights, size=3, mode="nearest")]):
+        for place, radius in enumerate([0, *OPENING_RADII]):
+            expected = ndimage.grey_opening(surface, size=2 * radius + 1, mode="nearest")
+            np.testing.assert_array_equal(floors[..., place, reading], expected)
 
 
-def test_context_lowers_only_its_own_cloud_and_a_stray_counts_only_alone():
+def test_context_lowers_only_its_own_cloud():
     points = cloud([[0.5, 0.5, 3], [0.2, 0.7, -90], [1.5, 0.5, -7]], [], [[0.5, 0.5, 5], [1.5, 0.5, 6]])
     context = cloud([[4.5, 0.5, 1]], [[0.5, 0.5, -1]], [[1.1, 0.1, 2]])
-    columns, rows = Columns.under(points, tf.constant([False, True, True, False, False]), context)
-    assert columns.lows.numpy()[rows, 0].tolist() == [3, 3, -7, 5, 2]
+    columns, rows = Columns.under(points, context)
+    assert columns.lows.numpy()[rows, 0].tolist() == [-90, -90, -7, 5, 2]
     assert columns.lattice.row_splits.numpy().tolist() == [0, 3, 4, 6]
 
 

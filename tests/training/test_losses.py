@@ -27,6 +27,17 @@ def test_the_loss_is_the_weighted_mean_over_labelled_points(weights, smoothing):
     assert float(PointCrossentropy(weights, smoothing)(LABELS, LOGITS)) == pytest.approx(expected, rel=1e-5)
 
 
+def test_a_class_that_is_rare_in_its_crop_weighs_more_and_the_crop_as_much():
+    weights, logs = np.zeros(LABELS.shape), log_softmax(LOGITS, axis=-1)
+    for row, labels in zip(weights, LABELS, strict=True):
+        rarities = np.array([np.sum(labels == label) ** -0.5 for label in labels[labels >= 0]])
+        row[labels >= 0] = rarities / rarities.mean()
+    expected = np.average(-np.take_along_axis(logs, LABELS[..., None], -1)[..., 0], weights=weights)
+    assert float(PointCrossentropy(crop_weight_power=0.5)(LABELS, LOGITS)) == pytest.approx(
+        expected, rel=1e-5
+    )
+
+
 def test_only_labelled_points_get_a_gradient():
     _, gradient = loss_and_gradient(PointCrossentropy(label_smoothing=0.1), LABELS)
     np.testing.assert_array_equal(gradient.any(axis=-1), LABELS >= 0)

@@ -42,6 +42,21 @@ def test_a_timed_run_spends_what_is_left_of_its_budget_on_training(town_records,
     assert len(progress) == 10 and "val_" not in log.text and "epoch" not in log.text
 
 
+def test_a_run_can_end_on_fixed_statistics_while_it_still_learns(town_records, tmp_path):
+    seen = {}
+
+    def watch(step, model):
+        norm = model.stages[0].norms[0]
+        seen[step] = (norm.moving_mean.numpy(), norm.gamma.numpy())
+
+    with cases.after_each_step(watch), cases.seconds_per_step(6):
+        train(town_records, tmp_path, cases.config(frozen_norms=0.45), minutes=1)
+    moved = [
+        [(new != old).any() for new, old in zip(seen[n], seen[n - 1], strict=True)] for n in range(2, 12)
+    ]
+    assert moved == [[True, True]] * 6 + [[False, True]] * 4
+
+
 def test_the_recorded_best_score_is_the_saved_models(town_run, town_records):
     model, confusion = load_model(town_run), np.zeros((3, 3))
     for inputs, labels in town_records.dataset("val", model, batch_size=64).as_numpy_iterator():

@@ -26,6 +26,7 @@ from tfpointseg.inference.heights import Heights, Measure, Patch, Places
 from tfpointseg.inference.input_checks import check_points
 from tfpointseg.inference.scan import Scan
 from tfpointseg.inference.scene import Scene
+from tfpointseg.inference.tile_labeller import TileLabeller
 from tfpointseg.inference.window_labeller import WindowLabeller
 from tfpointseg.io import Chunk
 from tfpointseg.io.statistics import Statistics
@@ -142,6 +143,7 @@ class _Sweep:
         tags = {"locked": np.bool_, "was_ground": np.bool_} if coding.options.needs_heights else {}
         self._dtype = point_dtype(len(labeller.spec.features), chunk=np.uint32, row=np.uint32, **tags)
         self._points, self._answers = Spill(_POINT_BYTES), Spill(_ANSWER_BYTES)
+        self._tiles = TileLabeller(labeller, self._points)
         self._tiler_count = min(usable_cores(), _MOST_TILERS)
         self._tilers = ThreadPoolExecutor(self._tiler_count)
         self._labellers = ThreadPoolExecutor(min(usable_cores(), _MOST_WINDOWS))
@@ -265,15 +267,11 @@ class _Sweep:
     def _label(self, window: _Window, patch: Patch | None) -> dict[int, list[Spilled]]:
         self.model_started.wait()
         self._check_running()
-        from tfpointseg.inference.tile_labeller import label_tile
-
         pieces, window.pieces = window.pieces, []
         context = np.concatenate([np.empty((0, 3)), *(piece.read()["xyz"] for piece in window.context)])
         window.context.clear()
         by_chunk = defaultdict(list)
-        for points, classes, confidence in label_tile(
-            self._labeller, window.tile, sum(map(len, pieces)), lambda: map(Spilled.read, pieces), context
-        ):
+        for points, classes, confidence in self._tiles.label(self._grid, window.tile, pieces, context):
             if patch:
                 ground = self._coding.ends_as_ground(classes, points["locked"], points["was_ground"])
                 patch.add_ground(points["xyz"].compress(ground, axis=0), self._answers)

@@ -55,7 +55,7 @@ def fence(at: Place, length: float, tallest: float = 2.2) -> None:
 
 def lamp(at: Place) -> None:
     """A street light or a traffic light, whose arm points to negative y."""
-    dice, high, girth = at.dice, at.dice.uniform(3.5, 10), at.dice.uniform(0.1, 0.26)
+    dice, high, girth = at.dice, at.dice.uniform(3.5, 10), at.dice.uniform(0.1, 0.34)
     arm, rise = dice.uniform(0.5, 0.6 * high) * dice.chance(high / 9), dice.uniform(0, 0.7)
     at.put(Kind.POLE, (0, 0, 0), (girth, girth, high), CYLINDER)
     at.put(Kind.POLE, (0, 0, 0), (1.5 * girth, 1.5 * girth, dice.uniform(0.1, 1.2)), CYLINDER)
@@ -65,8 +65,11 @@ def lamp(at: Place) -> None:
 
 
 def sign(at: Place) -> None:
-    dice, high, at = at.dice, at.dice.uniform(2, 3.6), at.moved(0, 0, turn=at.dice.normal(0, 0.6))
+    """Or, if it is low, a parking meter."""
+    dice, high, at = at.dice, at.dice.uniform(1.3, 3.8), at.moved(0, 0, turn=at.dice.normal(0, 0.8))
     at.put(Kind.POLE, (0, 0, 0), (girth := dice.uniform(0.06, 0.11), girth, high), CYLINDER)
+    if high < 1.7:
+        return at.put(Kind.POLE, (0, 0, high - 0.4), (dice.uniform(0.15, 0.4), 0.18, 0.45), ROUNDED)
     for plate in range(dice.pick(0, 1, 1, 2)):
         size = (0.05, dice.uniform(0.35, 0.9), dice.uniform(0.3, 0.75))
         at.put(Kind.POLE, (0.05, 0, high - 0.5 - 0.7 * plate), size, dice.pick(BOX, BARREL), tone=0.95)
@@ -118,7 +121,9 @@ def power_line(at: Place, pylons: bool, reach: float) -> None:
     if not pylons:
         for level in high * dice.uniform(0.55, 0.75, dice.pick(0, 1, 2)):  # Telephone cables.
             _wire(world, np.array(feet.point(0, 0.2, level)), sag, 0.05, 0.25)
-        return feet.put(kind, (0, 0, -1), (0.28, 0.28, high + 1), CYLINDER)
+        drums = high * np.where(dice.random(len(feet.x)) < 0.3, 0.7, -1)  # The others' are underground.
+        feet.put(kind, (0.35, 0, drums), (0.5, 0.5, 0.9), CYLINDER)
+        return feet.put(kind, (0, 0, -1), (*[dice.uniform(0.18, 0.45)] * 2, high + 1), CYLINDER)
     _wire(world, np.array(feet.point(0, 0, high)), 0.8 * sag, girth, tone)
     up = np.linspace(0, 1, 10)[:, None, None]
     x, y = (0.4 + 0.1 * high * (1 - up) ** 1.5) * np.array([[-1, 1, 1, -1], [-1, -1, 1, 1]])[:, None, :, None]

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from itertools import count
+from itertools import count, product
 
 import numpy as np
 
@@ -35,7 +35,7 @@ def make_street(world: World, length: float, busy: bool = False) -> None:
         for start, end in np.clip([(-np.inf, gap - 5), (gap + 5, np.inf)], -world.half, world.half):
             if end > start:
                 _roadside(edge.moved(start, 0), end - start, back - kerb, busy)
-        if not busy and dice.chance(0.3):
+        if not busy and dice.chance(0.5):
             furniture.power_line(edge.moved(0, 0.5), False, world.half)
     for height in (dice.uniform(7, 20), dice.uniform(4, 8), dice.scale(0.7, 2.5)):
         plants.wood(world, dice.uniform(0.3, 1), height, dice.scale(0.04, 0.9 - 0.7 * busy), dice.random())
@@ -56,9 +56,11 @@ def _roadside(kerb: Place, length: float, wide: float, busy: bool) -> None:
         plot = kerb.grounded(x + long / 2, wide + setback * dice.uniform(0.7, 1.3) + deep / 2 + 0.2)
         if has_house := dice.chance(built) and claim(plot, long, deep):
             building(plot, long, deep, dice.uniform(0.45, 1) * tallest + 0.5, dice.chance(0.5), facades=True)
-        elif not busy and dice.chance(0.3) and claim(plot, long, deep):
-            for bay in np.arange(1.5, long - 1, 2.7)[:: dice.pick(1, 2)]:
-                furniture.vehicle(plot.moved(bay - long / 2, 3 - deep / 2, turn=np.pi / 2), 0)
+        elif not busy and dice.chance(0.5) and claim(plot, long, deep):
+            full, turn = dice.uniform(0.3, 0.95), dice.pick(-1, 1) * dice.pick(np.pi / 2, np.pi / 2, 1.1)
+            for bay, row in product(np.arange(1.5, long - 1, 2.8), np.arange(3, deep - 2, 7)):
+                if dice.chance(full):
+                    furniture.vehicle(plot.moved(bay - long / 2, row - deep / 2, turn=turn), 0)
         if (setback > 1 or not has_house) and dice.chance(0.9 if busy else 0.55):
             dice.pick(furniture.fence, furniture.fence, plants.hedge)(kerb.moved(x, wide + 0.3), long - 1.5)
         x += long + setback * dice.random()
@@ -71,10 +73,10 @@ def _roadside(kerb: Place, length: float, wide: float, busy: bool) -> None:
         furniture.fence(at, dice.uniform(2, 4), 1.2)
 
     things: list[Thing] = [furniture.lamp, furniture.sign, furniture.bollards, furniture.bins, railing]
-    things += [furniture.clutter] + [tree] * (1 if busy else dice.pick(1, 1, 6))
+    things += [furniture.sign, furniture.lamp] * (not busy) + [furniture.clutter] + [tree] * (1 if busy else dice.pick(1, 1, 6))
     # Each row has a deck of things, the room that one takes, and the gaps between them.
     rows: list[tuple] = [
-        (kerb.moved(0, -1.1, -0.04), [partial(furniture.vehicle, lorries=0)], 5.8, (0.5, 150)),
+        (kerb.moved(0, -1.1, -0.04), [partial(furniture.vehicle, lorries=0)], 5.8, (0.5, 150) if busy else (0.3, 60)),
         (pavement.moved(0, 0.5), things, 3.5, (0.3, 10)),
         (pavement.moved(0, 0.7 * wide), [furniture.pedestrian] * 4 + [furniture.bins], 0.8, (2, 50)),
         (kerb.moved(0, -4, -0.04), [partial(furniture.vehicle, lorries=0.15)], 12, (10, 200)),

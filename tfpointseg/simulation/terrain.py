@@ -45,7 +45,7 @@ def cliff(world: World) -> None:
 
 
 def bluffs(world: World) -> None:
-    """Mesas, headlands and stacks: level land with a cliff all round, which only its outline tells from a roof."""
+    """Mesas, headlands and stacks: level land with a cliff all round, much like a roof."""
     dice, at = world.dice, anywhere(world)
     long = dice.scale(12, max(15, min(world.half, 120)))
     x, y = np.abs(at.local(world.x, world.y))
