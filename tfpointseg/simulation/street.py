@@ -73,10 +73,19 @@ def _roadside(kerb: Place, length: float, wide: float, busy: bool) -> None:
         furniture.fence(at, dice.uniform(2, 4), 1.2)
 
     things: list[Thing] = [furniture.lamp, furniture.sign, furniture.bollards, furniture.bins, railing]
-    things += [furniture.sign, furniture.lamp] * (not busy) + [furniture.clutter] + [tree] * (1 if busy else dice.pick(1, 1, 6))
+    things += (
+        [furniture.sign, furniture.lamp] * (not busy)
+        + [furniture.clutter]
+        + [tree] * (1 if busy else dice.pick(1, 1, 6))
+    )
     # Each row has a deck of things, the room that one takes, and the gaps between them.
     rows: list[tuple] = [
-        (kerb.moved(0, -1.1, -0.04), [partial(furniture.vehicle, lorries=0)], 5.8, (0.5, 150) if busy else (0.3, 60)),
+        (
+            kerb.moved(0, -1.1, -0.04),
+            [partial(furniture.vehicle, lorries=0)],
+            5.8,
+            (0.5, 150) if busy else (0.3, 60),
+        ),
         (pavement.moved(0, 0.5), things, 3.5, (0.3, 10)),
         (pavement.moved(0, 0.7 * wide), [furniture.pedestrian] * 4 + [furniture.bins], 0.8, (2, 50)),
         (kerb.moved(0, -4, -0.04), [partial(furniture.vehicle, lorries=0.15)], 12, (10, 200)),
