@@ -6,17 +6,17 @@ from pathlib import Path
 import numpy as np
 
 from recipes.airborne import surveys
+from recipes.bundling import Scan
 from tfpointseg import simulation
 from tfpointseg.simulation import Scene
 from tfpointseg.simulation.world import Dice
 
-Scan = tuple[Scene, np.ndarray]
 _LANDSCAPES = {
     "farmland": 2,
     "forest": 5,
     "mountain": 3,
-    "quarry": 1,
-    "coast": 2,
+    "quarry": 2,
+    "coast": 3,
     "crossing": 2,
     "suburb": 4,
     "city": 4,
@@ -44,7 +44,7 @@ def _simulated(dice: Dice, seed: int) -> Scan:
     ranges = [(0.1, 1), (0.3, 2), (0.5, 4), (2, 12), (2, 12), (5, 30), (5, 30), (20, 150)]
     density = dice.scale(*(dice.pick(*ranges) if platform == "airborne" else (3, 100)))
     # A hall is told by what lies far around it.
-    pulses = dice.scale(40_000, 120_000) * (3 if landscape == "industry" else 1)
+    pulses = dice.scale(40_000, 120_000) * (2.5 if landscape == "industry" else 1)
     size = np.clip(np.sqrt(pulses / density), 45, 600)
     scene = simulation.simulate(platform, seed, size, density, landscape)
     if "return_number" in scene.features and dice.chance(0.08):

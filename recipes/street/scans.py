@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from recipes.bundling import Scan
 from tfpointseg import simulation
-from tfpointseg.simulation import Scene
 from tfpointseg.simulation.world import Dice
 
 
-def scans(seeds: range) -> Iterator[tuple[Scene, np.ndarray]]:
+def scans(seeds: range) -> Iterator[Scan]:
     for seed in seeds:
         dice = Dice(seed)
         if dice.chance(0.12):

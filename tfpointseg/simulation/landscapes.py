@@ -75,7 +75,8 @@ def _vegetate(world: World, landscape: str, built_up: bool) -> None:
         return
     for height in (dice.uniform(10, 24), dice.uniform(4, 10), dice.scale(0.7, 3)):
         if dice.chance(0.8):
-            plants.wood(world, dice.uniform(0.3, 1), height, dice.scale(0.04, min(height / 6, 0.9)), leaves)
+            cover = dice.scale(0.04, min(height / 6, 0.9))
+            plants.wood(world, dice.uniform(0.3, 1), height, cover, dice.pick(leaves, leaves, 1))
 
 
 def _town(world: World, uses: list[str]) -> None:
@@ -103,7 +104,10 @@ def _block(at: Place, long: float, wide: float, use: str, flat: float) -> None:
     if use == "hall":
         length, width = dice.uniform(0.6, 0.97, 2) * (long, wide)
         if claim(at, length, width, yard=dice.uniform(1, 10)):
-            building(at, length, width, dice.scale(3.5, 18), dice.chance(0.7))
+            if dice.chance(0.12):
+                greenhouse(at, length, width)
+            else:
+                building(at, length, width, dice.scale(3.5, 18), dice.chance(0.7))
     if use in ("houses", "rows"):
         high, deep = dice.scale(4, 24), dice.uniform(8, 15)
         lot = dice.uniform(13, 28) if use == "houses" else dice.scale(6, 22)
@@ -117,6 +121,8 @@ def _block(at: Place, long: float, wide: float, use: str, flat: float) -> None:
                         _boundary(edge.moved(x - front / 2, 0, turn=dice.pick(0, np.pi / 2)), front)
                 elif claim(plot := edge.grounded(x, deep / 2), front, deep):
                     building(plot, front, deep, high * dice.uniform(0.75, 1.25), dice.chance(flat))
+    if use in ("park", "parking") and dice.chance(0.4):  # A pitch or a yard, as level as water.
+        claim(at.moved(0, 0, -dice.scale(0.1, 3)), *dice.uniform(0.5, 0.9, 2) * (long, wide), yard=1)
     if use == "parking" and claim(at, *(size := np.minimum((long - 4, wide - 4), 70))):
         full = dice.uniform(0.1, 0.9)
         for x, y in product(np.arange(3, size[0] - 3, 8), np.arange(2, size[1] - 2, 2.6)):
@@ -135,7 +141,7 @@ def _house(at: Place, long: float, wide: float, flat: float) -> bool:
     dice = at.dice
     if not claim(at, long, wide, dice.uniform(0, 4), dice.chance(0.7)):
         return False
-    if dice.chance(0.03):
+    if dice.chance(0.05):
         greenhouse(at, long, wide)
     else:
         building(at, long, wide, dice.scale(2.4, 7.5), dice.chance(flat))

@@ -72,7 +72,9 @@ def hedge(at: Place, length: float) -> None:
     """Clipped or wild, along the place's x axis."""
     dice, along = at.dice, np.arange(0.7, max(length, 1), 1.4)
     tall, wide, wild = dice.scale(0.7, 3), dice.uniform(0.7, 1.8), dice.scale(0.02, 0.25)
-    size = np.array([[2.4], [wide], [tall + 0.4]]) * dice.lognormal(0, wild, (3, len(along)))
+    if at.world.spacing > 0.06 and dice.chance(0.35):  # A windbreak of evergreens, as solid as a shed.
+        tall, wide = dice.uniform(2.5, 9), dice.uniform(1.8, 5.5)
+    size = np.array([[max(2.4, wide)], [wide], [tall + 0.4]]) * dice.lognormal(0, wild, (3, len(along)))
     look = {"free_path": dice.scale(0.05, 0.3), "opacity": 0.85}
     at.grounded(along, 0).put(Kind.SHRUB, (0, 0, -0.4), size, ROUNDED if wild < 0.1 else ELLIPSOID, **look)
 

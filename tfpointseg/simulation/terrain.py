@@ -1,6 +1,7 @@
 """Landforms and water, each of which reshapes a world's rasters."""
 
 import numpy as np
+from scipy import ndimage
 
 from tfpointseg.simulation.kinds import Kind
 from tfpointseg.simulation.world import Place, World
@@ -55,7 +56,12 @@ def bluffs(world: World) -> None:
     drop, steepness = dice.scale(2.5, 30), dice.scale(0.7, 6) * np.exp(0.5 * world.noise(30, 2))
     face, brow = np.clip(inside * steepness / drop, 0, 50), dice.uniform(2, 8)
     rise = drop * (1 + dice.scale(0.01, 0.25) * world.noise(60, 3, 0.35))
+    if dice.chance(0.6):  # Turf, which is as smooth as a roof.
+        world.z += np.minimum(face, 1) * (ndimage.uniform_filter(world.z, int(20 / world.cell)) - world.z)
     world.z += rise * face / (1 + face**brow) ** (1 / brow)
+    for _ in range(dice.pick(0, 1, 2)):
+        brink = inside - wide * dice.uniform(0.25, 0.7) + 0.1 * wide * world.noise(wide)
+        world.z += np.clip(brink * dice.scale(0.3, 1.5), 0, dice.scale(1, 5)) * (face > 0)
     # What was sea has become a shore.
     world.kinds[face > 0] = np.where(face < 1, Kind.ROCK, Kind.SOIL)[face > 0]
     world.tone[face > 0] = np.maximum(world.tone, dice.uniform(0.15, 0.3))[face > 0]
@@ -146,11 +152,11 @@ def _flood(world: World, inland: np.ndarray, depth: float) -> None:
 
 # The least and greatest steepness, and the chance of each landform.
 _RELIEF = {
-    "farmland": (0.003, 0.2, {terraces: 0.2, bluffs: 0.15, dike: 0.35, ditches: 0.5, river: 0.3}),
+    "farmland": (0.003, 0.2, {terraces: 0.2, bluffs: 0.25, dike: 0.35, ditches: 0.5, river: 0.3}),
     "forest": (0.01, 0.9, {ridges: 0.25, gullies: 0.4, cliff: 0.15, crags: 0.2, river: 0.15}),
     "mountain": (0.2, 0.9, {ridges: 0.6, terraces: 0.15, gullies: 0.5, cliff: 0.5, bluffs: 0.3, crags: 0.5}),
-    "quarry": (0.02, 0.3, {quarry: 1, crags: 0.4, cliff: 0.2, bluffs: 0.2}),
-    "coast": (0.005, 0.5, {ridges: 0.2, cliff: 0.3, crags: 0.5, dike: 0.2, coast: 1, bluffs: 0.55}),
+    "quarry": (0.02, 0.3, {quarry: 1, crags: 0.4, cliff: 0.2, bluffs: 0.35}),
+    "coast": (0.005, 0.5, {ridges: 0.2, cliff: 0.3, crags: 0.5, dike: 0.2, coast: 1, bluffs: 0.7}),
     "crossing": (0.005, 0.2, {dike: 0.2, gullies: 0.2, river: 0.7}),
     "suburb": (0.005, 0.4, {terraces: 0.15, cliff: 0.12, retaining_walls: 0.3, coast: 0.1}),
     "city": (0.003, 0.2, {cliff: 0.1, retaining_walls: 0.55, river: 0.15}),
