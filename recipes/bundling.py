@@ -50,6 +50,13 @@ def train_in_stretches(
     return tfpointseg.load_model(start)
 
 
+def save(model: "tfpointseg.models.SegmentationModel", path: Path, spacing: tuple[float, float]) -> None:
+    """Saves it for users' files, which unlike the training scans adjoin and hold any codes."""
+    settings = {"scenes": "auto", "any_of": {}, "ignore_others": True, "spacing": spacing}
+    model.spec = model.spec.model_copy(update=settings | {"optional_features": model.spec.features})
+    model.save(path)
+
+
 def build(recipe: Path, scans: Iterator[Scan], records: Path) -> None:
     folder = records.with_suffix(".scans")
     folder.mkdir(parents=True, exist_ok=True)

@@ -43,7 +43,7 @@ class RunStatus(StoredDocument):
 
 
 class ModelFile:
-    """The model of a run folder, a `.keras` file or the bundled `"airborne"`. No code in it is run.
+    """The model of a run folder, a `.keras` file or a bundled model's name. No code in it is run.
 
     It is read once, so a training that saves again cannot change it.
 
@@ -118,5 +118,5 @@ class ModelFile:
 
 
 def load_model(run: str | os.PathLike[str]) -> "SegmentationModel":
-    """Loads a run folder, a `.keras` file or the bundled `"airborne"`. No code in it is run."""
+    """Loads a run folder, a `.keras` file or a bundled model's name. No code in it is run."""
     return ModelFile(run).load()

@@ -1,36 +1,31 @@
 """Trains the bundled `airborne` model.
 
-python recipes/airborne/train.py TILES WORK --output tfpointseg/bundled/airborne.keras
+python -m recipes.airborne.train WORK --tiles FOLDER --output tfpointseg/bundled/airborne.keras
 """
 
-import argparse
-import logging
+from functools import partial
 from pathlib import Path
 
-import tfpointseg
+from recipes import bundling
+from recipes.airborne import calibration, scans, surveys
+from recipes.bundling import Stretch
 
-RECIPE = Path(__file__).parent
-# Metres between points at 100 and at 1 point a square metre.
-SPACING = (0.1, 1.6)
+STRETCHES = [
+    Stretch(range(1000, 1400), 6, 0.008),
+]
+# Metres between points at 1,000 and at 0.1 points a square metre.
+SPACING = (0.03, 3.2)
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("tiles", help="a folder that holds the tiles which docs/airborne.md lists")
-    parser.add_argument("work", type=Path, help="for the records and the run")
-    parser.add_argument("--output", type=Path, required=True, help="the .keras file to write")
-    parser.add_argument("--epochs", type=int, default=160)
+    parser = bundling.command_line(__doc__)
+    parser.add_argument("--tiles", type=Path, required=True, help="holds those that docs/airborne.md lists")
     arguments = parser.parse_args()
-    logging.basicConfig(level=logging.INFO)
-
-    records = str(arguments.work / "records")
-    tfpointseg.build_records(str(RECIPE / "dataset.yaml"), records, input_folder=arguments.tiles)
-    config = tfpointseg.TrainingConfig.load(str(RECIPE / "config.yaml"))
-    run = arguments.work / "run"
-    model = tfpointseg.train(tfpointseg.Records(records), run, config, epochs=arguments.epochs)
-    # The augmentation has taught it more than the records hold.
-    model.spec = model.spec.model_copy(update={"spacing": SPACING, "optional_features": model.spec.features})
-    model.save(arguments.output)
+    held_out = surveys.read_tiles(arguments.tiles, surveys.HELD_OUT)
+    source = partial(scans.scans, arguments.tiles)
+    model = bundling.train_in_stretches(Path(__file__).parent, source, STRETCHES, arguments.work)
+    calibration.calibrate(model, held_out.values())
+    bundling.save(model, arguments.output, SPACING)
 
 
 if __name__ == "__main__":

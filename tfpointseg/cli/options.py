@@ -19,7 +19,9 @@ _LONGEST_RANGE = 2**16
 
 Run = Annotated[
     str,
-    typer.Argument(metavar="RUN", help="A run folder, a .keras file, or `airborne` for the bundled model."),
+    typer.Argument(
+        metavar="RUN", help="A run folder, a .keras file, or a bundled model: `airborne`, `street`."
+    ),
 ]
 Overwrite = Annotated[
     bool, typer.Option("--overwrite", help="Replace what the output folder holds, finished or not.")

@@ -30,7 +30,7 @@ def train(
     start_from: Annotated[
         str | None,
         typer.Option(
-            "--from", metavar="RUN", help="Fine-tune this run, .keras file, or `airborne`, the bundled model."
+            "--from", metavar="RUN", help="Fine-tune this run or .keras file, or `airborne` or `street`."
         ),
     ] = None,
     keep_classes: Annotated[

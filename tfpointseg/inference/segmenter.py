@@ -31,7 +31,7 @@ class Segmenter:
     """Labels arrays and files of any size, tile by tile, exactly as `tfpointseg predict` does.
 
     Args:
-        model: A model, a run folder, a `.keras` file, or `"airborne"` for the bundled model.
+        model: A model, a run folder, a `.keras` file, or a bundled model: `"airborne"` or `"street"`.
         any_spacing: Whether to accept a point spacing far from the training data's.
         scenes: `"auto"`, `"survey"` or `"separate"`, in place of the dataset's rule on which files join.
 
