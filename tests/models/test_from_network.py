@@ -25,6 +25,7 @@ def batch(sizes, points):
     return {"xyz": xyz, "features": features[..., :1], "mask": np.arange(points) < np.c_[sizes]}
 
 
+@pytest.mark.filterwarnings("error:.*build")
 def test_neither_padding_nor_saving_changes_a_clouds_logits(tmp_path):
     model = from_network(network, scenes.SPEC)
     alone = model(batch([40], 40))[0]

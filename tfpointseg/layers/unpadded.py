@@ -43,7 +43,11 @@ class Unpadded(PointLayer):
         return packing.pad(self.layer(packing.flatten(features), cloud))
 
     def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), "layer": keras.saving.serialize_keras_object(self.layer)}
+        layer = keras.saving.serialize_keras_object(self.layer)
+        return {**super().get_config(), "layer": layer | {"build_config": None}}
+
+    def get_build_config(self) -> None:
+        """Both layers are built by their first call, so the inner one needs no `build`."""
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> "Unpadded":
