@@ -64,6 +64,15 @@ def test_a_height_depends_only_on_the_ground_within_reach():
         assert Terrain(Ground.of(near), 48).heights(probe[None])[0] == pytest.approx(height, abs=1e-6)
 
 
+def test_a_raster_is_the_same_wherever_it_starts_and_ends():
+    terrain = Terrain(Ground.of(sampled(hills, 100, 0.05)))
+    first = CORNER[:2].astype(int)
+    whole = terrain.raster(first, (100, 100))
+    for shift in range(30, 46):
+        part = terrain.raster(first + shift, (9, 12))
+        np.testing.assert_allclose(part, whole[shift : shift + 9, shift : shift + 12], rtol=0, atol=1e-6)
+
+
 def test_places_far_from_any_ground_have_no_height_and_cost_no_memory():
     xyz = sampled(slope, 20, 4)
     terrain = Terrain(Ground.of(np.r_[xyz, [[0, 0, 5]]]))

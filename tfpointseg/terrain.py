@@ -102,7 +102,8 @@ class Terrain:
     def raster(self, first: Sequence[int], shape: Sequence[int]) -> np.ndarray:
         """The heights at the centres of `shape` cells from the cell `first` on, both as (x, y)."""
         top, radius = 2**self._levels, self._radius
-        start, stop = np.array(first) // top - 2, (np.array(first) + shape - 1) // top + 3
+        border = top - 1  # So far in do the edges of all levels together reach.
+        start, stop = (np.array(first) - border) // top, (np.array(first) + shape - 1 + border) // top + 1
         cells, xyz = self._within((start - radius) * top, (stop + radius) * top)
         if not len(cells):
             return np.full(tuple(shape), np.nan)
