@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -15,6 +16,9 @@ from tfpointseg.io.fields import COLOURS, Fields, plain, role_of, unused_name
 from tfpointseg.io.point_file import CHUNK_SIZE, Chunk, FileInfo, Labels, PointFile
 from tfpointseg.io.units import Frame, in_degrees, looks_like_degrees
 from tfpointseg.paths import copy_file, identity
+
+if TYPE_CHECKING:
+    import pyproj
 
 # The code of a row whose class is blank or NaN.
 MISSING_CODE = -1
@@ -139,6 +143,13 @@ class FieldFile(PointFile):
 
     def to_ground(self, xyz: np.ndarray) -> None:
         """Changes rows in place, where the projection's metres are not ground metres."""
+
+    @property
+    def stored_crs(self) -> "pyproj.CRS | None":
+        return self.frame.crs
+
+    def to_stored(self, xy: np.ndarray) -> np.ndarray:
+        return xy / self.frame.metres[:2]
 
     def missing_features(self, features: Sequence[str]) -> list[str]:
         return [feature for feature in features if self.fields.feature(feature) is None]

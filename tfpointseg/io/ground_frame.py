@@ -73,6 +73,12 @@ class GroundFrame:
         with np.errstate(invalid="ignore"):
             return np.array([cos * east - sin * north, sin * east + cos * north])
 
+    def back(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+        """The inverse of `exact`."""
+        cos, sin = np.cos(np.radians(self.turn)), np.sin(np.radians(self.turn))
+        degrees = _utm(self.zone)(cos * x + sin * y, cos * y - sin * x, inverse=True)
+        return np.array(_proj(self.projection)(*degrees)) * self.unit
+
     def _in_cell(self, column: float, row: float, x: np.ndarray, y: np.ndarray) -> list[np.ndarray]:
         u, v = x - column, y - row
         return [

@@ -103,6 +103,9 @@ class LasFile(FieldFile):
         if self._ground:
             self._ground.move(xyz)
 
+    def to_stored(self, xy: np.ndarray) -> np.ndarray:
+        return super().to_stored(self._ground.back(*xy.T).T if self._ground else xy)
+
     def read_info(self) -> FileInfo:
         info = super().read_info()
         if self._ground and info.crs:

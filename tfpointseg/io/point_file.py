@@ -130,6 +130,15 @@ class PointFile(ABC):
         """Those of `features` that `chunks` would refuse. It accepts other spellings than `info`'s."""
         return [feature for feature in features if feature not in self.info.features]
 
+    @property
+    def stored_crs(self) -> "pyproj.CRS | None":
+        """The horizontal CRS of the coordinates as the file holds them."""
+        return self.info.crs
+
+    def to_stored(self, xy: np.ndarray) -> np.ndarray:
+        """The file's own coordinates for `[n, 2]` metres, such as those of `chunks`."""
+        return xy
+
     def check_codes(self, codes: Iterable[int]) -> None:  # noqa: B027
         """Raises `FileError` if the labelled copy cannot hold one of `codes`, or cannot be written intact."""
 

@@ -1,14 +1,15 @@
 """The points of a picture, from arrays or from files, thinned to a bounded number."""
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from itertools import repeat
 
 import numpy as np
 
 from tfpointseg.errors import FileError, UserError
 from tfpointseg.io import PointFile
+from tfpointseg.io.field_file import MISSING_CODE
 
 _SAME_POINT_TOLERANCE = 0.02  # metres; formats round coordinates differently
 
@@ -46,7 +47,9 @@ class Cloud:
     def thinned(self, share: float, rng: np.random.Generator) -> "Cloud":
         """A random `share` of the points, without those that are not finite."""
         rows = np.flatnonzero(rng.random(len(self)) < share)
-        rows = rows[np.isfinite(self.xyz[rows]).all(axis=1)]
+        return self[rows[np.isfinite(self.xyz[rows]).all(axis=1)]]
+
+    def __getitem__(self, rows: np.ndarray) -> "Cloud":
         return Cloud(**{name: values[rows] for name, values in self.fields().items()})
 
 
@@ -56,15 +59,38 @@ def _are_whole(values: np.ndarray) -> bool:
     return values.dtype.kind in "biu"
 
 
-def read_cloud(file: PointFile, truth: PointFile | None, most_points: int) -> Cloud:
-    """Reads about `most_points` of a file, in bounded memory. `truth` holds the same points, in order."""
-    if not file.info.points:
-        raise FileError(file.path, "holds no point to show.")
-    if truth and not truth.info.has_labels:
-        raise FileError(truth.path, "holds no classes, so it cannot be the truth.")
-    rng = np.random.default_rng(0)
-    parts = [part.thinned(most_points / file.info.points, rng).fields() for part in _read_parts(file, truth)]
-    return Cloud(**{name: np.concatenate([part[name] for part in parts]) for name in parts[0]})
+def read_parts(files: Sequence[PointFile], truths: Sequence[PointFile]) -> Iterator[tuple[PointFile, Cloud]]:
+    """Each chunk of each file. `truths`, if any, hold the same points in the same order."""
+    for truth in truths:
+        if truth.info.points and not truth.info.has_labels:
+            raise FileError(truth.path, "holds no classes, so it cannot be the truth.")
+    for file, true in zip(files, truths or repeat(None), strict=False):
+        if file.info.points:
+            yield from ((file, part) for part in _read_parts(file, true))
+
+
+def gathered(parts: Iterable[Cloud], most_points: int) -> Cloud:
+    """Up to about `most_points` of the parts, picked evenly at random in bounded memory."""
+    rng, share = np.random.default_rng(0), 1.0
+    kept: list[Cloud] = []
+    for part in parts:
+        kept.append(part.thinned(share, rng))
+        if sum(map(len, kept)) > 2 * most_points:
+            kept, share = [_joined(kept).thinned(0.5, rng)], share / 2
+    cloud = _joined(kept)
+    return cloud.thinned(most_points / len(cloud), rng) if len(cloud) > most_points else cloud
+
+
+def _joined(parts: Sequence[Cloud]) -> Cloud:
+    """A confidence is kept only if all parts have one."""
+    if not (parts := [part for part in parts if len(part)]):
+        return Cloud(np.empty((0, 3)))
+    if any(part.labels is not None for part in parts):
+        parts = [
+            replace(it, labels=np.full(len(it), MISSING_CODE)) if it.labels is None else it for it in parts
+        ]
+    names = [name for name in parts[0].fields() if all(name in part.fields() for part in parts)]
+    return Cloud(**{name: np.concatenate([part.fields()[name] for part in parts]) for name in names})
 
 
 def _read_parts(file: PointFile, truth: PointFile | None) -> Iterator[Cloud]:

@@ -62,6 +62,21 @@ def class_colours(names: Sequence[str]) -> list[str]:
     return [chosen.get(name) or next(spare) for name in names]
 
 
+def group_legend(classes: Sequence[str]) -> tuple[list[str], list[str]]:
+    """The names and colours that `class_groups` indexes."""
+    names = [*classes[:_MOST_CLASSES], *["all others"] * (len(classes) > _MOST_CLASSES)]
+    return [*names, _NO_CLASS], [*class_colours(names), _PALE]
+
+
+def class_groups(codes: np.ndarray, classes: Mapping[str, Sequence[int]]) -> np.ndarray:
+    """Each code's place in the legend, which merges the classes that no legend could list."""
+    return _groups(_class_indices(codes, classes), len(classes))
+
+
+def _groups(indices: np.ndarray, classes: int) -> np.ndarray:
+    return np.where(indices == IGNORED, min(classes, _MOST_CLASSES + 1), indices.clip(max=_MOST_CLASSES))
+
+
 def _class_indices(codes: np.ndarray, classes: Mapping[str, Sequence[int]]) -> np.ndarray:
     if not classes:
         return np.full(len(codes), IGNORED)
@@ -70,10 +85,7 @@ def _class_indices(codes: np.ndarray, classes: Mapping[str, Sequence[int]]) -> n
 
 
 def _by_class(indices: np.ndarray, names: list[str]) -> Colouring:
-    if len(names) > _MOST_CLASSES:  # no legend could list them
-        names, indices = [*names[:_MOST_CLASSES], "all others"], indices.clip(max=_MOST_CLASSES)
-    groups = np.where(indices == IGNORED, len(names), indices)
-    return Colouring(groups, [*names, _NO_CLASS], [*class_colours(names), _PALE])
+    return Colouring(_groups(indices, len(names)), *group_legend(names))
 
 
 def _by_value(

@@ -1,5 +1,6 @@
-"""What the 3D page and the report share: one HTML file that may load nothing."""
+"""What all pages share: one HTML file that may load nothing."""
 
+import json
 from html import escape
 from importlib import resources
 
@@ -9,9 +10,15 @@ _POLICY = (
 )
 
 
-def asset(name: str) -> str:
-    """The text of a style sheet or script that lies beside this module."""
-    return resources.files("tfpointseg.viz").joinpath(name).read_text(encoding="utf-8")
+def asset(name: str, package: str = "tfpointseg.viz") -> str:
+    """The text of a style sheet, script or piece of markup."""
+    return resources.files(package).joinpath(name).read_text(encoding="utf-8")
+
+
+def data_element(data: object) -> str:
+    """JSON for a page's script, in which no name can close the element."""
+    embedded = json.dumps(data, separators=(",", ":")).replace("<", "\\u003c")
+    return f'<script id="data" type="application/json">{embedded}</script>'
 
 
 def html_document(title: str, style: str, body: str) -> str:

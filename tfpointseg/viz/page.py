@@ -5,7 +5,6 @@ colourings.
 """
 
 import base64
-import json
 from collections.abc import Collection, Mapping
 from html import escape
 
@@ -13,7 +12,7 @@ import numpy as np
 from plotly.offline import get_plotlyjs
 
 from tfpointseg.viz.colouring import CEILING, Colouring, classing_of
-from tfpointseg.viz.document import asset, html_document
+from tfpointseg.viz.document import asset, data_element, html_document
 from tfpointseg.viz.rendering import camera_axes, surface_light
 
 
@@ -55,7 +54,6 @@ def make_page(
         "eye": _by_axis(centre - 2.3 * camera_axes(xyz, CEILING in hidden)[2]),
         "centre": _by_axis(centre),
     }
-    embedded = json.dumps(data).replace("<", "\\u003c")  # so that no name can close the script element
     body = f"""<aside>
 <h1>{escape(title)}</h1>
 <label for="mode">Colour by</label><select id="mode"></select>
@@ -64,7 +62,7 @@ def make_page(
 <small>{len(xyz):,} points shown. Drag to orbit, scroll to zoom, right-drag to pan.</small>
 </aside>
 <div id="plot"></div>
-<script id="data" type="application/json">{embedded}</script>
+{data_element(data)}
 <script>{get_plotlyjs()}</script>
 <script>{asset("page.js")}</script>"""
     return html_document(title or "Point cloud", asset("page.css"), body)

@@ -1,0 +1,115 @@
+"""A file as square cells, each with what a plan shows of it and with its doubt."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy import ndimage
+
+from tfpointseg.review import doubt
+from tfpointseg.review.confidence import UNSURE
+from tfpointseg.review.patches import SIDE, STEPS, Key, Patches, keys_over
+from tfpointseg.viz.colouring import CEILING
+from tfpointseg.viz.shading import hillshade
+
+CELL = np.dtype(
+    [
+        ("points", "f4"),
+        ("unsure", "f4"),  # The sum of the points' `UNSURE`.
+        ("has_ground", "?"),
+        ("lowest", "f4"),  # The lowest point's height above the terrain.
+        ("lowest_unsure", "f4"),
+        ("top", "f4"),  # The highest point's, or its z without a terrain.
+        ("group", "u1"),  # The highest point's, or that of a cell nearby.
+        ("covered", "?"),  # Whether points are as near as their spacing leads one to expect.
+        ("terrain", "f4"),
+        ("shade", "u1"),
+        ("doubt", "f4"),
+        ("weight", "f4"),
+        ("reason", "u1"),
+    ]
+)
+_MARGIN = 24  # Cells, which is as far as the doubt looks.
+_NO_POINT = 2**62
+
+
+class Grid:
+    """Cells are anchored to the world's origin, and indexed by x and then y. Only patches with points take room."""
+
+    def __init__(self, patches: Patches) -> None:
+        self.patches, self.cell = patches, patches.settings.cell
+        self._cells: dict[Key, np.ndarray] = {}
+        terrains = {key: self._sum_up(key) for key in sorted(patches.boxes)}
+        for key in self._cells:
+            self._judge(key, terrains.pop(key))
+
+    def parts(self) -> Iterator[tuple[Key, np.ndarray, np.ndarray]]:
+        """Each patch's key, its first cell, and its `CELL`s."""
+        return ((key, self.patches.boxes[key][0], cells) for key, cells in self._cells.items())
+
+    def window(self, first: np.ndarray, shape: np.ndarray | int) -> np.ndarray:
+        """A copy of any box of cells, with zeros away from the points."""
+        window, stop = np.zeros(np.broadcast_to(shape, 2), CELL), first + shape
+        for key in self._cells.keys() & keys_over(first, stop - 1):
+            own, last = self.patches.boxes[key]
+            low, high = np.maximum(first, own), np.minimum(stop, last + 1)
+            if (low < high).all():
+                part = _raw(self._cells[key])[*map(slice, low - own, high - own)]
+                _raw(window)[*map(slice, low - first, high - first)] = part
+        return window
+
+    def _sum_up(self, key: Key) -> np.ndarray | None:
+        """Fills in what the patch's own points say, and returns its terrain with a margin."""
+        first, last = self.patches.boxes[key]
+        shape, (west, south) = last + 1 - first, first % SIDE
+        size, terrain = shape.prod(), None
+        planes = np.zeros((3, size), np.float32)
+        if self.patches.terrain:
+            terrain = self.patches.terrain.raster(first - _MARGIN, shape + 2 * _MARGIN).astype(np.float32)
+            planes = np.nan_to_num([_inner(it).ravel() for it in (terrain, *np.gradient(terrain))])
+        names = list(self.patches.settings.classes)
+        counts, unsure, has_ground = np.zeros(size), np.zeros(size), np.zeros(size, bool)
+        lowest, top = np.full(size, _NO_POINT), np.full(size, -_NO_POINT)
+        for points in self.patches.points(key):
+            (x, east), (y, north) = (np.divmod(points[axis], STEPS) for axis in "xy")
+            cells = (x - west) * shape[1] + y - south
+            heights = points["z"] - planes[0].take(cells)
+            for slopes, steps in zip(planes[1:], (east, north), strict=True):
+                heights -= slopes.take(cells) * (steps * np.float32(1 / STEPS) - 0.5)
+            counts += np.bincount(cells, minlength=size)
+            unsure += np.bincount(cells, UNSURE.take(points["level"]), size)
+            has_ground[cells.compress(points["ground"])] = True
+            # Millimetres, with a byte that rides along to the minimum or maximum.
+            ranks = (heights * 1000).astype(np.int64) << 8
+            np.minimum.at(lowest, cells, ranks | points["level"])
+            if CEILING in names:  # It would cover a room.
+                ranks[points["group"] == names.index(CEILING)] = lowest.min() & ~255
+            np.maximum.at(top, cells, ranks | points["group"])
+        lowest[counts == 0] = top[counts == 0] = 0
+        summed = np.zeros(size, CELL)
+        summed["points"], summed["unsure"], summed["has_ground"] = counts, unsure, has_ground
+        summed["lowest"], summed["lowest_unsure"] = (lowest >> 8) / 1000, UNSURE.take(lowest & 255)
+        summed["top"], summed["group"] = (top >> 8) / 1000, top & 255
+        self._cells[key] = summed.reshape(shape)
+        return terrain
+
+    def _judge(self, key: Key, terrain: np.ndarray | None) -> None:
+        cells = self._cells[key]
+        around = self.window(self.patches.boxes[key][0] - _MARGIN, np.add(cells.shape, 2 * _MARGIN))
+        distances, nearest = ndimage.distance_transform_edt(around["points"] == 0, return_indices=True)
+        cells["covered"] = _inner(distances) <= max(1.0, 1.5 * (self.patches.spacing or 0) / self.cell)
+        cells["group"] = _inner(around["group"][*nearest])
+        surface = around["top"][*nearest] if terrain is None else terrain
+        cells["terrain"] = np.nan if terrain is None else _inner(terrain)
+        cells["shade"] = 255 * np.nan_to_num(_inner(hillshade(surface, self.cell)), nan=1)
+        chance, weight, reason = map(_inner, doubt.judge(around, terrain))
+        cells["doubt"], cells["weight"] = chance * cells["covered"], weight * cells["covered"]
+        cells["reason"] = reason
+
+
+def _inner(raster: np.ndarray) -> np.ndarray:
+    return raster[_MARGIN:-_MARGIN, _MARGIN:-_MARGIN]
+
+
+def _raw(cells: np.ndarray) -> np.ndarray:
+    """NumPy copies records field by field, and plain bytes at once."""
+    return cells.view(f"V{CELL.itemsize}")
