@@ -21,6 +21,10 @@ Run = Annotated[
     str,
     typer.Argument(metavar="RUN", help="A run folder, a .keras file, or `airborne` for the bundled model."),
 ]
+Report = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE.html", help="Write a page on where to edit, and FILE.gpkg with those places."),
+]
 Overwrite = Annotated[
     bool, typer.Option("--overwrite", help="Replace what the output folder holds, finished or not.")
 ]

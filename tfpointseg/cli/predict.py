@@ -39,6 +39,7 @@ def predict(
     output: Annotated[Path, typer.Option(help="The folder for the labelled copies.")],
     *,
     copies: "OutputOptions",
+    report: options.Report = None,
     overwrite: options.Overwrite = False,
     submission: Annotated[
         bool, typer.Option("--submission", help="Write the benchmark's submission files instead.")
@@ -62,14 +63,23 @@ def predict(
             "A submission holds the model's classes alone. Leave out --confidence, --keep, --only-from, "
             "--only-to, --recode, --height and --vegetation-heights."
         )
+    if submission and report:
+        raise UserError("--report needs labelled copies. Leave out --submission.")
     with _open_labeller(run, server, connection) as labeller:
         if submission:
             summary = submit_files(labeller, find_inputs(paths, labeller.spec, reading), output, inputs)
         else:
             summary = predict_files(
-                labeller, paths, output, reading=reading, inputs=inputs, options=copies, overwrite=overwrite
+                labeller,
+                paths,
+                output,
+                reading=reading,
+                inputs=inputs,
+                options=copies,
+                overwrite=overwrite,
+                report=report,
             )
-    report_summary(summary, labeller.spec, as_path(output), copies)
+    report_summary(summary, labeller.spec, as_path(output), copies, report)
 
 
 def _open_labeller(

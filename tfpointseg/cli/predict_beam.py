@@ -24,6 +24,7 @@ def predict_beam(
     output: Annotated[str, typer.Option(help="The folder for the labelled copies.")],
     *,
     copies: "OutputOptions",
+    report: options.Report = None,
     overwrite: options.Overwrite = False,
     files_per_task: Annotated[
         int | None, typer.Option(min=1, help="At most. Fewer keep more workers busy, but repeat more work.")
@@ -52,6 +53,7 @@ def predict_beam(
         inputs=inputs,
         options=copies,
         overwrite=overwrite,
+        report=report,
         files_per_task=files_per_task,
     )
-    report_summary(summary, spec, output, copies)
+    report_summary(summary, spec, output, copies, report)

@@ -1,5 +1,6 @@
 """What several commands print at their end."""
 
+from pathlib import Path
 from typing import Any
 
 from tfpointseg.cli.tables import print_table
@@ -8,6 +9,7 @@ from tfpointseg.errors import UserError
 from tfpointseg.inference.coding import Coding
 from tfpointseg.inference.options import OutputOptions
 from tfpointseg.inference.prediction import EDITED, PredictionSummary
+from tfpointseg.paths import as_path
 from tfpointseg.scores import describe_left_out
 from tfpointseg.terminal import echo
 
@@ -31,13 +33,10 @@ def print_scores(scores: dict[str, Any]) -> None:
 
 
 def report_summary(
-    summary: PredictionSummary, spec: DataSpec, output: object, options: OutputOptions
+    summary: PredictionSummary, spec: DataSpec, output: object, options: OutputOptions, report: Path | None
 ) -> None:
     """Prints what was done, and raises if any file failed."""
-    names = {code: name for name, codes in spec.classes.items() for code in codes}
-    if options.recode:  # A kept code may be of either table.
-        names = {}
-    names |= Coding(spec, options).names
+    names = Coding(spec, options).legend
     if summary.codes:
         rows = (
             [names.get(code, "-"), str(code), f"{count:,}"] for code, count in sorted(summary.codes.items())
@@ -57,6 +56,8 @@ def report_summary(
         echo(f"{path} {EDITED}")
     skipped = f"; skipped {len(summary.skipped)} already finished" if summary.skipped else ""
     echo(f"Wrote {len(summary.written)} file{'s' * (len(summary.written) != 1)} to {output}{skipped}")
+    if report:
+        echo(f"Wrote {as_path(report)}, and its places as polygons to {as_path(report).with_suffix('.gpkg')}")
     if summary.failures:
         failed = "".join(f"\n  {failure.path}" for failure in summary.failures)
         raise UserError(f"These files failed, for the reasons given above:{failed}")

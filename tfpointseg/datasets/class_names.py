@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from tfpointseg.datasets.layouts import layout_of
+from tfpointseg.datasets.schema import Schema
 from tfpointseg.io import PointFile
 
 # LAS 1.4, revision 15. Codes 8 and 12 had these meanings up to LAS 1.3 and are reserved since.
@@ -49,3 +50,18 @@ def name_codes(codes: Iterable[int], files: Sequence[PointFile] = ()) -> dict[in
     elif files and uses_asprs_codes(files):
         known = ASPRS_NAMES
     return {code: known.get(code, f"class {code}") for code in codes}
+
+
+def ground_class(schema: Schema) -> int | None:
+    """The index of the class that is named ground, or else has code 2."""
+    names = [name.lower() for name in schema.classes]
+    if "ground" in names:
+        return names.index("ground")
+    # A benchmark's code 2 is a wall or a bicycle.
+    listing = (number for number, codes in enumerate(schema.classes.values()) if 2 in codes)
+    return None if schema.layout else next(listing, None)
+
+
+def water_codes(schema: Schema) -> tuple[int, ...]:
+    """By name alone, since code 9 is a tree or a car in many other tables."""
+    return next((codes for name, codes in schema.classes.items() if name.lower() == "water"), ())

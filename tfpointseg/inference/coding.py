@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from tfpointseg.datasets import DataSpec
-from tfpointseg.datasets.class_names import ASPRS_NAMES
+from tfpointseg.datasets.class_names import ASPRS_NAMES, ground_class
 from tfpointseg.datasets.schema import UNLABELLED
 from tfpointseg.errors import UserError
 from tfpointseg.inference.codes import narrowed
@@ -33,7 +33,7 @@ class Coding:
     def __init__(self, spec: DataSpec, options: OutputOptions = OutputOptions()) -> None:
         self.spec, self.options = spec, options
         self._recode = dict(options.recode)
-        self._ground = _ground_class(spec)
+        self._ground = ground_class(spec)
         own = spec.output_codes.tolist()
         self._codes = self._recoded(own)
         self._ground_code = self._codes[self._ground] if self._ground is not None else _GROUND
@@ -65,6 +65,21 @@ class Coding:
     def chooses(self) -> bool:
         """Whether the model's likeliest class may not be the one to write."""
         return not self._allowed.all() or self._members.shape[1] < len(self._codes)
+
+    @property
+    def legend(self) -> dict[int, str]:
+        """`names`, with the model's other codes, which points may keep, unless `recode` makes them ambiguous."""
+        own = {code: name for name, codes in self.spec.classes.items() for code in codes}
+        return ({} if self.options.recode else own) | self.names
+
+    @property
+    def ground_codes(self) -> tuple[int, ...]:
+        """Those that mean ground in a copy. There are none if ground is neither found nor kept."""
+        keeps_ground = _GROUND in self.options.keep or _GROUND not in (self.options.only_from or [_GROUND])
+        if self._ground is None and (not keeps_ground or _GROUND in self._codes):
+            return ()
+        codes = np.unique([self._ground_code, *self.spec.class_codes])
+        return tuple(codes[self.was_ground(codes)].tolist())
 
     def warn(self) -> None:
         """Names what may not be as the user meant it."""
@@ -145,8 +160,7 @@ class Coding:
         if not self.names:
             written = _listed(self._recoded(self._sources))
             raise UserError(f"--only-to names none of the codes that would be written: {written}.")
-        keeps_ground = _GROUND in options.keep or _GROUND not in (options.only_from or [_GROUND])
-        if options.needs_heights and self._ground is None and (not keeps_ground or _GROUND in self._codes):
+        if options.needs_heights and not self.ground_codes:
             raise UserError(
                 f"Heights need a class that is named ground or has code 2, but the model's are: {classes}. "
                 "If the files hold a ground of their own, add --keep 2."
@@ -183,15 +197,6 @@ class Choosing:
         self, xyz: np.ndarray, features: np.ndarray, context: np.ndarray | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
         return self._coding.choose(self.probabilities(xyz, features, context))
-
-
-def _ground_class(spec: DataSpec) -> int | None:
-    names = [name.lower() for name in spec.classes]
-    if "ground" in names:
-        return names.index("ground")
-    # A benchmark's code 2 is a wall or a bicycle.
-    listing = (number for number, codes in enumerate(spec.classes.values()) if _GROUND in codes)
-    return None if spec.layout else next(listing, None)
 
 
 def _among(values: np.ndarray, codes: Iterable[int]) -> np.ndarray:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -20,6 +21,10 @@ from tfpointseg.inference.scene import Scene, group_scans
 from tfpointseg.inference.window_labeller import WindowLabeller
 from tfpointseg.io import Labels, PointFile, ReadOptions
 from tfpointseg.receipts import EditedError
+from tfpointseg.review.confidence import Recorder
+
+if TYPE_CHECKING:
+    from tfpointseg.inference.reviewing import JobReview
 
 EDITED = "has changed since it was labelled, and is kept. --overwrite replaces it."
 
@@ -64,12 +69,14 @@ def predict_files(
     inputs: InputOptions = InputOptions(),
     options: OutputOptions = OutputOptions(),
     overwrite: bool = False,
+    report: Path | None = None,
 ) -> PredictionSummary:
     """Labels files and folders into `output`, skipping what an earlier run has finished.
 
     A faulty file is listed in the summary's `failures` and stops no other.
     """
     plan, failures = Plan(labeller, paths, output, reading, inputs, options, overwrite), Failures()
+    review = start_review(report, plan, output)
     scans = [] if plan.is_finished() else sound_scans(plan.scans, failures)
     scenes = group_scans(scans, labeller, inputs.scenes, options.ground_reach)
     copies = {}
@@ -80,7 +87,17 @@ def predict_files(
     failures.report(plan.refused)
     summary = PredictionSummary(skipped=plan.skipped, edited=list(map(str, plan.edited)), failures=failures)
     write_copies(labeller, scenes_to_read(scenes, copies, failures), copies, options, overwrite, summary)
+    if review:
+        review.write(summary)
     return summary
+
+
+def start_review(report: Path | None, plan: Plan, output: Path) -> "JobReview | None":
+    if report is None:
+        return None
+    from tfpointseg.inference.reviewing import JobReview  # It is slow to import.
+
+    return JobReview(report, plan, output)
 
 
 def write_copies(
@@ -112,6 +129,7 @@ def write_copy(
     """Writes one output with its receipt, unless what it is made from has changed meanwhile."""
     scan, summary = copy.scan, PredictionSummary(written=[copy.receipt.target])
     labels, options = final_labels(predictions, scan.file, coding, summary), coding.options
+    labels = (recorder := Recorder()).passing_on(labels)
     columns = scan.file.unnamed_columns(options.confidence, options.height)
     try:
         with (
@@ -119,6 +137,7 @@ def write_copy(
             scan.unchanged(copy.neighbours),
         ):
             scan.file.write_labelled(draft, labels, CHUNK_POINTS, options.confidence, options.height)
+            recorder.save(copy.receipt, copy.fingerprints[0])
     except EditedError:
         return PredictionSummary(edited=[str(copy.receipt.target)])
     return summary

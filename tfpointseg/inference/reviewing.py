@@ -1,12 +1,14 @@
 """Ends a job with a report on all of its copies, whichever run wrote them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from tfpointseg.datasets.class_names import water_codes
 from tfpointseg.errors import FileError
+from tfpointseg.inference.coding import Coding
 from tfpointseg.inference.outputs import Plan
-from tfpointseg.paths import absolute
+from tfpointseg.paths import absolute, listing_once
 from tfpointseg.review.file_review import FileReview, ReviewTask
 from tfpointseg.review.report import Report, run_tasks
 from tfpointseg.review.settings import Settings
@@ -15,41 +17,50 @@ if TYPE_CHECKING:
     from tfpointseg.inference.prediction import PredictionSummary
 
 
-def review_settings(spec, inputs, options) -> Settings:
-    ground = spec.classes.get("ground", ())
-    return Settings(
-        dict(spec.classes), ground and ground + spec.classes.get("water", ()), spec.voxel_size, spec.spacing
-    )
+class JobReview:
+    """Make one before the labelling, since it checks that the report can be written."""
+
+    def __init__(self, path: Path, plan: Plan, output: Path) -> None:
+        if any(receipt.target.suffix == ".label" for receipt in plan.receipts.values()):
+            raise FileError(path, "cannot be made of .label files, which hold no points. Leave out --report.")
+        self._report, self._plan, self._output = Report(path), plan, absolute(output)
+        self._settings = review_settings(plan.coding, plan.scans[0].without)
+
+    def tasks(self, summary: "PredictionSummary") -> list[ReviewTask]:
+        """One for each copy that is written, was finished before, or has been edited."""
+        present = {*map(str, [*summary.written, *summary.skipped]), *summary.edited}
+        return [
+            ReviewTask(self._output, absolute(receipt.target), scan.file.options, self._settings)
+            for scan, receipt in self._plan.receipts.items()
+            if str(receipt.target) in present
+        ]
+
+    def due(self, summary: "PredictionSummary") -> list[ReviewTask]:
+        with listing_once():
+            return [task for task in self.tasks(summary) if not task.kept()]
+
+    def write(self, summary: "PredictionSummary") -> None:
+        """A copy that cannot be read joins the summary's failures."""
+        tasks, edited = self.tasks(summary), set(map(absolute, summary.edited))
+
+        def reviews() -> Iterator[tuple[str, FileReview]]:
+            for name, outcome in run_tasks(tasks):
+                if isinstance(outcome, FileError):
+                    summary.failures.report([outcome])
+                else:
+                    yield name, outcome
+
+        title, names = f"Review of {self._output.name}", {it.name for it in tasks if it.target in edited}
+        self._report.write(reviews(), len(tasks), self._settings, title, summary.failures, names)
 
 
-def review_tasks(
-    plan: Plan, output: Path, settings: Settings, summary: "PredictionSummary"
-) -> list[ReviewTask]:
-    """One for each copy that is written, was finished before, or has been edited."""
-    present = {*map(str, [*summary.written, *summary.skipped]), *summary.edited}
-    return [
-        ReviewTask(output, receipt.target, scan.file.options, settings)
-        for scan, receipt in plan.receipts.items()
-        if str(receipt.target) in present
-    ]
-
-
-def write_report(
-    report: Report,
-    tasks: Sequence[ReviewTask],
-    output: Path,
-    settings: Settings,
-    summary: "PredictionSummary",
-) -> None:
-    """A copy that cannot be read joins the summary's failures."""
-
-    def reviews() -> Iterator[tuple[str, FileReview]]:
-        for name, outcome in run_tasks(tasks):
-            if isinstance(outcome, FileError):
-                summary.failures.report([outcome])
-            else:
-                yield name, outcome
-
-    edited = {task.name for task in tasks if str(task.target) in summary.edited}
-    title = f"Review of {absolute(output).name}"
-    report.write(reviews(), len(tasks), settings, title, summary.failures, edited)
+def review_settings(coding: Coding, without: frozenset[str] = frozenset()) -> Settings:
+    spec, ground, recoded = coding.spec, coding.ground_codes, dict(coding.options.recode)
+    classes: dict[str, tuple[int, ...]] = {}
+    for code, name in (dict.fromkeys(ground, "ground") | coding.legend).items():
+        classes[name] = (*classes.get(name, ()), code)
+    # Water that shares a code with another class can no longer be told from it.
+    dry = {recoded.get(code, code) for code in spec.output_codes.tolist() if code not in water_codes(spec)}
+    water = {recoded.get(code, code) for code in water_codes(spec)} - dry
+    lacking = tuple(name for name in spec.features if name in without and name not in spec.optional_features)
+    return Settings(classes, ground and (*ground, *sorted(water)), spec.voxel_size, spec.spacing, lacking)

@@ -106,6 +106,7 @@ class Segmenter:
         recode: Mapping[Any, int] | None = None,
         height: bool = False,
         vegetation_heights: Sequence[float] | None = None,
+        report: str | os.PathLike[str] | None = None,
         overwrite: bool = False,
         reading: ReadOptions | None = None,
         without: Collection[str] = (),
@@ -122,6 +123,7 @@ class Segmenter:
             recode: The code to write for one or several of the model's, as in `{(3, 4): 5, 6: 64}`.
             height: Whether to add `HeightAboveGround`, in the file's vertical unit.
             vegetation_heights: The metres above the ground at which codes 4 and 5 begin, such as `(0.5, 2)`.
+            report: An `.html` page to write on where to edit, with a `.gpkg` of those places beside it.
             overwrite: Whether to replace what `output` holds, finished or not.
             reading: How to read files that do not describe themselves.
             without: Features to treat as missing.
@@ -139,6 +141,7 @@ class Segmenter:
             inputs=self._input_options(without),
             options=options,
             overwrite=overwrite,
+            report=None if report is None else as_path(report),
         )
         for path in summary.edited:
             logger.warning("%s %s", path, EDITED)

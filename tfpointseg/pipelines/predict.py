@@ -4,7 +4,7 @@ import hashlib
 import os
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tfpointseg.atomic import write_whole
 from tfpointseg.datasets import DataSpec
@@ -14,7 +14,7 @@ from tfpointseg.inference.coding import Coding
 from tfpointseg.inference.failures import Failures
 from tfpointseg.inference.options import InputOptions, OutputOptions
 from tfpointseg.inference.outputs import Plan
-from tfpointseg.inference.prediction import PredictionSummary, check_copy
+from tfpointseg.inference.prediction import PredictionSummary, check_copy, start_review
 from tfpointseg.inference.scan import Scan
 from tfpointseg.inference.scene import group_scans
 from tfpointseg.inference.window_labeller import LocalLabeller
@@ -28,6 +28,9 @@ from tfpointseg.pipelines.job import Job, start_job
 from tfpointseg.pipelines.label_task import Block, add_result, label_block
 from tfpointseg.receipts import RECEIPTS
 
+if TYPE_CHECKING:
+    from tfpointseg.review.file_review import ReviewTask
+
 
 def predict_with_beam(
     run: str | os.PathLike[str],
@@ -40,12 +43,14 @@ def predict_with_beam(
     options: OutputOptions = OutputOptions(),
     overwrite: bool = False,
     files_per_task: int | None = None,
+    report: str | os.PathLike[str] | None = None,
 ) -> tuple[PredictionSummary, DataSpec]:
     """`inference.prediction.predict_files` on any runner."""
     # One task already uses every core of its machine.
     arguments = beam_options.prepare(beam_arguments, local_workers=1)
     labeller, sources, folder = LocalLabeller(run), list(map(absolute, paths)), absolute(output)
     plan, summary = Plan(labeller, sources, folder, reading, inputs, options, overwrite), PredictionSummary()
+    review = start_review(None if report is None else absolute(report), plan, folder)
     # A rerun clears what a killed run left, and a run on other inputs leaves this one alone.
     work = (
         folder / RECEIPTS / f".job-{hashlib.sha256(repr(list(map(str, sources))).encode()).hexdigest()[:16]}"
@@ -67,7 +72,16 @@ def predict_with_beam(
                 _label(job, labeller, partial(label_block, job, options, overwrite), blocks, summary)
     summary.skipped += plan.skipped
     summary.edited += map(str, plan.edited)
+    if review:
+        if due := review.due(summary):
+            with start_job(work, arguments) as job:
+                job.map("Reviewing", _review, due)  # Any that fails is tried again below, and named then.
+        review.write(summary)
     return summary, labeller.spec
+
+
+def _review(_: str, task: "ReviewTask") -> None:
+    task.run()
 
 
 def _sound_scans(

@@ -28,7 +28,7 @@ CELL = np.dtype(
         ("reason", "u1"),
     ]
 )
-_MARGIN = 24  # Cells, which is as far as the doubt looks.
+MARGIN = 24  # Cells, which is as far as the doubt looks.
 _NO_POINT = 2**62
 
 
@@ -64,7 +64,7 @@ class Grid:
         size, terrain = shape.prod(), None
         planes = np.zeros((3, size), np.float32)
         if self.patches.terrain:
-            terrain = self.patches.terrain.raster(first - _MARGIN, shape + 2 * _MARGIN).astype(np.float32)
+            terrain = self.patches.terrain.raster(first - MARGIN, shape + 2 * MARGIN).astype(np.float32)
             planes = np.nan_to_num([_inner(it).ravel() for it in (terrain, *np.gradient(terrain))])
         names = list(self.patches.settings.classes)
         counts, unsure, has_ground = np.zeros(size), np.zeros(size), np.zeros(size, bool)
@@ -94,7 +94,7 @@ class Grid:
 
     def _judge(self, key: Key, terrain: np.ndarray | None) -> None:
         cells = self._cells[key]
-        around = self.window(self.patches.boxes[key][0] - _MARGIN, np.add(cells.shape, 2 * _MARGIN))
+        around = self.window(self.patches.boxes[key][0] - MARGIN, np.add(cells.shape, 2 * MARGIN))
         distances, nearest = ndimage.distance_transform_edt(around["points"] == 0, return_indices=True)
         cells["covered"] = _inner(distances) <= max(1.0, 1.5 * (self.patches.spacing or 0) / self.cell)
         cells["group"] = _inner(around["group"][*nearest])
@@ -107,7 +107,7 @@ class Grid:
 
 
 def _inner(raster: np.ndarray) -> np.ndarray:
-    return raster[_MARGIN:-_MARGIN, _MARGIN:-_MARGIN]
+    return raster[MARGIN:-MARGIN, MARGIN:-MARGIN]
 
 
 def _raw(cells: np.ndarray) -> np.ndarray:

@@ -4,7 +4,6 @@ import os
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from pathlib import Path
 
 from tfpointseg.atomic import atomic_path, draft_of, write_whole
 from tfpointseg.cores import usable_cores
@@ -28,13 +27,13 @@ class Report:
         polygons: The GeoPackage beside the page.
     """
 
-    def __init__(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
+    def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = as_path(path)
         if self.path.suffix.lower() not in (".html", ".htm") or self.path.is_dir():
             raise FileError(self.path, "cannot be the report, which is a file that ends in .html.")
         self.polygons = self.path.with_suffix(".gpkg")
         with blaming(self.path), draft_of(self.path):
-            if not overwrite and self.polygons.exists() and MARK.encode() not in self.polygons.read_bytes():
+            if self.polygons.exists() and MARK.encode() not in self.polygons.read_bytes():
                 raise FileError(
                     self.polygons,
                     "was not written by tfpointseg, and would be replaced. Give --report another name.",

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from tfpointseg.datasets import Schema, find_files
+from tfpointseg.datasets.class_names import ground_class, water_codes
 from tfpointseg.datasets.scenes import group_by_crs
 from tfpointseg.errors import FileError
 from tfpointseg.io import PointFile, ReadOptions
@@ -71,12 +72,13 @@ def drawn_points(cloud: Cloud, drawing: Drawing, unit: float, schema: Schema | N
         return cloud[~np.isnan(drawing.way_along(cloud.xyz[:, :2] / unit, unit))]
     if drawing == "hillshade":
         codes = np.full(len(cloud), np.nan) if cloud.labels is None else cloud.labels
-        return cloud[np.isin(codes, terrain_codes(schema) if schema else _ASPRS_GROUND)]
+        return cloud[np.isin(codes, _terrain_codes(schema) if schema else _ASPRS_GROUND)]
     return cloud
 
 
-def terrain_codes(schema):
-    return schema.classes.get("ground", ())
+def _terrain_codes(schema: Schema) -> tuple[int, ...]:
+    ground = ground_class(schema)
+    return () if ground is None else (*list(schema.classes.values())[ground], *water_codes(schema))
 
 
 def _may_cross(section: Section, file: PointFile, unit: float) -> bool:
