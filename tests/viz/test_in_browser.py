@@ -1,45 +1,15 @@
 """The pages in headless Chromium, with no network."""
 
 import io
-import shutil
 
 import pytest
 from matplotlib.image import imread
 
+from tests.viz.browser import offline_page  # noqa: F401
 from tests.viz.scenes import BLUE, GREEN, MARKUP, ORANGE, RED, REPORT, SCHEMA, share_of, town
 from tfpointseg import viz
 
-pytestmark = [
-    pytest.mark.slow,
-    pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on PATH"),
-]
-
-FLAGS = [
-    "--enable-unsafe-swiftshader",  # WebGL without a GPU
-    "--disable-quic",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-    "--host-resolver-rules=MAP * ~NOTFOUND",
-]
-
-
-@pytest.fixture
-def page():
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=FLAGS)
-        page = browser.new_context(offline=True, viewport={"width": 900, "height": 600}).new_page()
-        page.set_default_timeout(120_000)
-        faults = []
-        page.on("pageerror", lambda error: faults.append(error))
-        page.on(
-            "request", lambda request: faults.append(request.url) if request.url.startswith("http") else None
-        )
-        yield page
-        browser.close()
-    assert not faults
+pytestmark = pytest.mark.slow
 
 
 def plot_once(frame, condition):
