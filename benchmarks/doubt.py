@@ -1,14 +1,14 @@
 """How much of the wrong terrain lies where `predict --report` has the most doubt.
 
-    python benchmarks/doubt.py airborne DATA [DATA...] --work FOLDER [--leave-out NAME] [--fit]
+    python benchmarks/doubt.py airborne DATA... --work FOLDER [--leave-out NAME] [--simulated N] [--fit]
 
-Each DATA folder holds classified LAS or LAZ files, each a site of its own. Copies in metres and without classes
-are labelled into FOLDER, which a rerun with the same model reuses. A `sites.yaml` in the folder above may say,
-under the folder's name and then a file's stem, which codes are `ground`, `water` and `unscored`, and how
-many metres the `unit` is.
+Each DATA folder holds classified LAS or LAZ files, each a site of its own. Copies in metres and without
+classes are labelled into FOLDER, which a rerun with the same model reuses. A `sites.yaml` in the folder above
+may say, under the folder's name and then a file's stem, which codes are `ground`, `water` and `unscored`, and
+how many metres the `unit` is.
 
-A terrain is the triangles through the mean ground or water point of each 1 m cell. A cell with points is wrong
-where the predicted terrain is over 0.5 m from the true one at its centre. All sites' cells are ranked together.
+A terrain is the triangles through the mean ground or water point of each 1 m cell. A cell with points is
+wrong where the two terrains are over 0.5 m apart at its centre. All sites' cells are ranked together.
 """
 
 import argparse
@@ -22,6 +22,7 @@ from scipy.interpolate import griddata
 from scipy.spatial import KDTree
 from scipy.special import expit
 
+from tfpointseg import simulation
 from tfpointseg.inference.coding import Coding
 from tfpointseg.inference.options import InputOptions
 from tfpointseg.inference.prediction import predict_files
@@ -53,6 +54,7 @@ def main() -> None:
     parser.add_argument("data", type=Path, nargs="+")
     parser.add_argument("--work", type=Path, required=True)
     parser.add_argument("--leave-out", action="append", default=[], metavar="NAME")
+    parser.add_argument("--simulated", type=int, default=0, metavar="N", help="Add so many simulated sites.")
     parser.add_argument("--fit", action="store_true", help="Print new weights for `review/doubt.py`.")
     args = parser.parse_args()
 
@@ -62,6 +64,8 @@ def main() -> None:
         notes = yaml.safe_load(notes.read_text()).get(folder.resolve().name, {}) if notes.exists() else {}
         files = (file for file in sorted(folder.glob("*.la[sz]")) if file.stem not in args.leave_out)
         described |= {file: notes.get(file.stem, {"water": [9]}) for file in files}
+    for seed in range(args.simulated):
+        described[simulated(seed, args.work / "simulated")] = {"water": [9]}
     raw = {file: args.work / "raw" / f"{file.stem}.laz" for file in described}
     for file, copy in raw.items():
         if not copy.exists():
@@ -82,6 +86,14 @@ def main() -> None:
     print_curve("a perfect ranking", wrong, wrong.astype(float))
     if args.fit:
         print(fitted_weights(sites))
+
+
+def simulated(seed: int, folder: Path) -> Path:
+    landscape = list(simulation.LANDSCAPES)[seed % len(simulation.LANDSCAPES)]
+    if not (path := folder / f"{landscape}-{seed}.laz").exists():
+        density = (0.7, 2, 4, 8)[seed % 4]
+        simulation.simulate("airborne", 9000 + seed, 130, density, landscape).write(path)
+    return path
 
 
 def write_unclassified(source: Path, target: Path, unit: float) -> None:

@@ -152,7 +152,11 @@ def test_a_rerun_clears_what_a_killed_run_left(town_run, tiles, tmp_path, monkey
         predict_with_beam(town_run, [source], tmp_path / "out")
     assert list(tmp_path.glob("out/.tfpointseg/.job*/*/model.keras"))
     predict_with_beam(town_run, [source], tmp_path / "out")
-    assert set(contents(tmp_path / "out")) == {"0.laz", ".tfpointseg/0.laz.json", ".tfpointseg/0.laz.confidence"}
+    assert set(contents(tmp_path / "out")) == {
+        "0.laz",
+        ".tfpointseg/0.laz.json",
+        ".tfpointseg/0.laz.confidence",
+    }
 
 
 def test_a_misspelt_option_is_refused(tmp_path):

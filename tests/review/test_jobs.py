@@ -40,7 +40,10 @@ def test_a_failed_file_is_named_and_a_resumed_job_reports_on_all(job):
     write_tile(job / "tiles/c.laz", (), (3000, 0, 0))
     assert run(job).written == [job / "out/c.laz"]
     data = page_data(job / "review.html")
-    assert ({tile["name"] for tile in data["tiles"]}, data["failures"]) == ({"a.laz", "north/b.laz", "c.laz"}, [])
+    assert ({tile["name"] for tile in data["tiles"]}, data["failures"]) == (
+        {"a.laz", "north/b.laz", "c.laz"},
+        [],
+    )
 
 
 def test_an_edited_copy_is_reviewed_as_it_is_now(job):
@@ -65,7 +68,11 @@ def test_a_copy_without_a_record_of_confidence_says_so(job):
 
 @pytest.mark.parametrize(
     ("report", "message"),
-    [("review.pdf", "ends in .html"), ("survey.html", "was not written by"), ("survey.gpkg/a.html", "failed")],
+    [
+        ("review.pdf", "ends in .html"),
+        ("survey.html", "was not written by"),
+        ("survey.gpkg/a.html", "failed"),
+    ],
 )
 def test_a_report_that_cannot_be_written_is_refused_before_any_work(job, report, message):
     (job / "survey.gpkg").write_bytes(b"someone's own")
@@ -81,7 +88,9 @@ def test_the_command_python_and_beam_give_the_same_report(town_segmenter, tmp_pa
 
     xyz, intensity, codes = scenes.town(seed=3, side=24)
     for number in range(2):
-        scenes.write_las(tmp_path / f"tiles/{number}.laz", xyz + np.array([24 * number, 0, 0]), intensity, codes)
+        scenes.write_las(
+            tmp_path / f"tiles/{number}.laz", xyz + np.array([24 * number, 0, 0]), intensity, codes
+        )
     town_segmenter.model.save(model := tmp_path / "model.keras")
     Segmenter(model).predict_files(tmp_path / "tiles", tmp_path / "out", report=tmp_path / "python.html")
     expected = page_data(tmp_path / "python.html")["tiles"]

@@ -31,7 +31,9 @@ def names(page):
 
 def test_a_survey_keeps_its_shape_while_far_and_stacked_files_are_set_apart():
     tile = np.array([[0, 0], [100, 100]])
-    boxes = np.array([tile + corner for corner in [(0, 0), (100, 0), (0, 100), (9e4, 0), (9e4, 0), (0, 0)]], float)
+    boxes = np.array(
+        [tile + corner for corner in [(0, 0), (100, 0), (0, 100), (9e4, 0), (9e4, 0), (0, 0)]], float
+    )
     shifts, sites = plan_shifts(boxes, ["one"] * 5 + ["other"])
     assert sites == 4
     assert (shifts[:3] == shifts[0]).all()

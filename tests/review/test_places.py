@@ -35,10 +35,14 @@ def test_each_fault_is_a_place_with_its_reason_and_a_sound_tile_has_none(tmp_pat
     ("code", "place"), [(32631, (3.1, 48.7)), (2263, (-73.9, 40.7)), (3857, (11.8, 64.0)), (3857, (-70, -33))]
 )
 def test_polygons_lie_in_the_surveys_own_coordinates(tmp_path, code, place):
-    to_survey = pyproj.Transformer.from_crs(f"+proj=aeqd +lon_0={place[0]} +lat_0={place[1]}", code, always_xy=True)
+    to_survey = pyproj.Transformer.from_crs(
+        f"+proj=aeqd +lon_0={place[0]} +lat_0={place[1]}", code, always_xy=True
+    )
     xyz, says = surveys.tile([SPIKE])
     crs = pyproj.CRS(code)
-    stored = np.column_stack([*to_survey.transform(*xyz.T[:2]), xyz[:, 2] / crs.axis_info[0].unit_conversion_factor])
+    stored = np.column_stack(
+        [*to_survey.transform(*xyz.T[:2]), xyz[:, 2] / crs.axis_info[0].unit_conversion_factor]
+    )
     scenes.write_las(tmp_path / "tiles/a.laz", stored, says, np.zeros(len(xyz), np.uint8), crs=crs)
     run(tmp_path)
     found, (spike,) = features(tmp_path / "review.gpkg")
@@ -46,7 +50,9 @@ def test_polygons_lie_in_the_surveys_own_coordinates(tmp_path, code, place):
     assert reasons_at(tmp_path / "review.gpkg", *to_survey.transform(*FAULTS[SPIKE])) == [SPIKE]
     corners = np.transpose(to_survey.transform(*spike["ring"].T, direction="INVERSE"))
     assert np.abs(corners - FAULTS[SPIKE]).max() < 12
-    assert to_survey.transform(spike["x"], spike["y"], direction="INVERSE") == pytest.approx(FAULTS[SPIKE], abs=2)
+    assert to_survey.transform(spike["x"], spike["y"], direction="INVERSE") == pytest.approx(
+        FAULTS[SPIKE], abs=2
+    )
 
 
 def test_each_crs_has_its_own_layers(tmp_path):
@@ -83,8 +89,12 @@ def test_order_patch_edges_noise_and_far_strays_change_no_place(tmp_path):
     run(tmp_path)
     places = features(tmp_path / "review.gpkg")[1]
     a, b = ([it for it in places if it["tile"] == name] for name in ("a.laz", "b.laz"))
-    assert {it["reason"]: it["doubt"] for it in b} == pytest.approx({it["reason"]: it["doubt"] for it in a}, rel=0.1)
-    assert np.ptp(np.reshape(page_data(tmp_path / "review.html")["tiles"][1]["box"], (2, 2)), axis=0).max() < 122
+    assert {it["reason"]: it["doubt"] for it in b} == pytest.approx(
+        {it["reason"]: it["doubt"] for it in a}, rel=0.1
+    )
+    assert (
+        np.ptp(np.reshape(page_data(tmp_path / "review.html")["tiles"][1]["box"], (2, 2)), axis=0).max() < 122
+    )
 
 
 def test_a_model_without_ground_is_reviewed_by_its_confidence(tmp_path):

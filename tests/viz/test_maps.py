@@ -74,7 +74,9 @@ def test_a_section_takes_its_line_in_the_files_units_and_its_width_in_metres(fol
     scene = viz.view(folder, draw=viz.Section(tuple(start), tuple(end), width=4))
     assert np.ptp(scene.xyz, axis=0) == pytest.approx([180 * FOOT, 4, 30 * FOOT], abs=0.1)
     assert scene._repr_html_().startswith('<img src="data:image/png')
-    run_command("view", folder, "--section", ",".join(map(str, [*end, *start])), "--output", tmp_path / "s.png")
+    run_command(
+        "view", folder, "--section", ",".join(map(str, [*end, *start])), "--output", tmp_path / "s.png"
+    )
     image = inside_the_frame(tmp_path / "s.png")
     assert middle_of(image, ORANGE)[0] == pytest.approx(20 / 180, abs=0.02)
     assert share_of(image, BLUE) == 0

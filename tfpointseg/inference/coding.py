@@ -68,7 +68,7 @@ class Coding:
 
     @property
     def legend(self) -> dict[int, str]:
-        """`names`, with the model's other codes, which points may keep, unless `recode` makes them ambiguous."""
+        """`names`, with the model's other codes, which points may keep, unless `recode` confuses them."""
         own = {code: name for name, codes in self.spec.classes.items() for code in codes}
         return ({} if self.options.recode else own) | self.names
 

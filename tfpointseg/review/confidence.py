@@ -18,7 +18,7 @@ _SHIFTS = np.array([0, 2, 4, 6], np.uint8)
 
 
 def levels_of(confidence: np.ndarray) -> np.ndarray:
-    """uint8 indices into `UNSURE`. A confidence of 0 marks a point that kept its code, which is not doubted."""
+    """Indices into `UNSURE`. A confidence of 0 marks a point that kept its code, which is not doubted."""
     return np.add.reduce([confidence < limit for limit in _LIMITS], dtype=np.uint8) * (confidence > 0)
 
 

@@ -15,7 +15,9 @@ CELL = np.dtype(
     [
         ("points", "f4"),
         ("unsure", "f4"),  # The sum of the points' `UNSURE`.
-        ("has_ground", "?"),
+        ("ground", "f4"),  # Its points, with the sums of their `UNSURE` and their distance from the terrain.
+        ("ground_unsure", "f4"),
+        ("ground_spread", "f4"),
         ("lowest", "f4"),  # The lowest point's height above the terrain.
         ("lowest_unsure", "f4"),
         ("top", "f4"),  # The highest point's, or its z without a terrain.
@@ -33,7 +35,7 @@ _NO_POINT = 2**62
 
 
 class Grid:
-    """Cells are anchored to the world's origin, and indexed by x and then y. Only patches with points take room."""
+    """Cells are anchored to the world, and indexed by x and then y. Only patches with points take room."""
 
     def __init__(self, patches: Patches) -> None:
         self.patches, self.cell = patches, patches.settings.cell
@@ -67,7 +69,7 @@ class Grid:
             terrain = self.patches.terrain.raster(first - MARGIN, shape + 2 * MARGIN).astype(np.float32)
             planes = np.nan_to_num([_inner(it).ravel() for it in (terrain, *np.gradient(terrain))])
         names = list(self.patches.settings.classes)
-        counts, unsure, has_ground = np.zeros(size), np.zeros(size), np.zeros(size, bool)
+        summed = np.zeros(size, CELL)
         lowest, top = np.full(size, _NO_POINT), np.full(size, -_NO_POINT)
         for points in self.patches.points(key):
             (x, east), (y, north) = (np.divmod(points[axis], STEPS) for axis in "xy")
@@ -75,18 +77,23 @@ class Grid:
             heights = points["z"] - planes[0].take(cells)
             for slopes, steps in zip(planes[1:], (east, north), strict=True):
                 heights -= slopes.take(cells) * (steps * np.float32(1 / STEPS) - 0.5)
-            counts += np.bincount(cells, minlength=size)
-            unsure += np.bincount(cells, UNSURE.take(points["level"]), size)
-            has_ground[cells.compress(points["ground"])] = True
+            unsure, ground = UNSURE.take(points["level"]), np.flatnonzero(points["ground"])
+            for name, values in {"points": None, "unsure": unsure}.items():
+                summed[name] += np.bincount(cells, values, size)
+            on_ground = {
+                "ground": None,
+                "ground_unsure": unsure[ground],
+                "ground_spread": abs(heights[ground]),
+            }
+            for name, values in on_ground.items():
+                summed[name] += np.bincount(cells[ground], values, size)
             # Millimetres, with a byte that rides along to the minimum or maximum.
             ranks = (heights * 1000).astype(np.int64) << 8
             np.minimum.at(lowest, cells, ranks | points["level"])
             if CEILING in names:  # It would cover a room.
                 ranks[points["group"] == names.index(CEILING)] = lowest.min() & ~255
             np.maximum.at(top, cells, ranks | points["group"])
-        lowest[counts == 0] = top[counts == 0] = 0
-        summed = np.zeros(size, CELL)
-        summed["points"], summed["unsure"], summed["has_ground"] = counts, unsure, has_ground
+        lowest[summed["points"] == 0] = top[summed["points"] == 0] = 0
         summed["lowest"], summed["lowest_unsure"] = (lowest >> 8) / 1000, UNSURE.take(lowest & 255)
         summed["top"], summed["group"] = (top >> 8) / 1000, top & 255
         self._cells[key] = summed.reshape(shape)

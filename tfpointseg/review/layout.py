@@ -11,7 +11,7 @@ _MOST_COVER = 2.5  # How many times over a site's files may cover it, before the
 
 
 def packed(sizes: np.ndarray, gap: float) -> np.ndarray:
-    """The `[n, 2]` corners of rectangles in rows, the tallest first, which together are twice as wide as high."""
+    """The `[n, 2]` corners of rectangles in rows, tallest first, in all twice as wide as high."""
     width = max(sizes[:, 0].max(), np.sqrt(2 * (sizes + gap).prod(axis=1).sum()))
     corners = np.zeros_like(sizes)
     x = y = bottom = 0
