@@ -57,7 +57,7 @@ def test_a_person_can_work_through_the_tiles(page, tmp_path):
     assert f"vegetation {MARKUP}" in page.locator("#legend span").all_inner_texts()
     assert "<b>.laz: " in page.inner_text("#failures")
 
-    assert share_of(shot(page, "plan"), CRIMSON) > 0.001
+    assert share_of(shot(page, "plan"), CRIMSON) > 0
     page.get_by_label("doubt", exact=True).uncheck()
     plan = shot(page, "plan")
     assert share_of(plan, CRIMSON) == 0

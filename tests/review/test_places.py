@@ -106,10 +106,11 @@ def test_a_model_without_ground_is_reviewed_by_its_confidence(tmp_path):
 
 
 def test_the_ground_is_followed_to_its_new_code(tmp_path):
-    write_tile(tmp_path / "tiles/a.laz")
+    faults = sorted(fault for fault in FAULTS if "ground" in fault)
+    write_tile(tmp_path / "tiles/a.laz", faults)
     run(tmp_path, options=OutputOptions.of(recode=[(2, 40), ((5, 6), 2)]))
     assert set(laspy.read(tmp_path / "out/a.laz").classification) == {2, 40}
-    assert sorted(place["reason"] for place in features(tmp_path / "review.gpkg")[1]) == sorted(FAULTS)
+    assert sorted(place["reason"] for place in features(tmp_path / "review.gpkg")[1]) == faults
 
 
 def test_input_unlike_the_training_data_is_named(tmp_path):

@@ -40,7 +40,7 @@ def judge(cells: np.ndarray, terrain: np.ndarray | None) -> tuple[np.ndarray, np
     off[lost] = 1
 
     # A spike or pit stands out all round, and a step only bends the terrain.
-    spike = np.maximum(terrain - ndimage.grey_opening(terrain, 5), ndimage.grey_closing(terrain, 5) - terrain)
+    spike = np.maximum(_peaks(terrain), _peaks(-terrain))
     bend = np.abs(terrain - _mean(terrain, 5))
     reason = np.where(found["gap"] > np.log(2), _HOLE, np.where(bend > 0.2, _STEP, _UNSURE))
     reason[ndimage.maximum_filter(spike > 0.7, 3)] = _SPIKE
@@ -77,6 +77,11 @@ def signs(cells: np.ndarray, terrain: np.ndarray) -> dict[str, np.ndarray]:
             _ratio(cells["lowest_unsure"] * (lowest > 0.4) * (lowest < 4), occupied, 3) + 0.01
         ),
     }
+
+
+def _peaks(terrain: np.ndarray) -> np.ndarray:
+    """How far each cell stands out along both x and y."""
+    return terrain - np.maximum(*(ndimage.grey_opening(terrain, line) for line in ((1, 9), (9, 1))))
 
 
 def _ratio(values: np.ndarray, counts: np.ndarray, side: int) -> np.ndarray:
