@@ -8,6 +8,7 @@ from tfpointseg.datasets.class_names import water_codes
 from tfpointseg.errors import FileError
 from tfpointseg.inference.coding import Coding
 from tfpointseg.inference.outputs import Plan
+from tfpointseg.io.point_file import NOISE_CODES
 from tfpointseg.paths import absolute, listing_once
 from tfpointseg.review.file_review import FileReview, ReviewTask
 from tfpointseg.review.report import Report, run_tasks
@@ -58,7 +59,8 @@ def review_settings(coding: Coding, without: frozenset[str] = frozenset()) -> Se
     spec, ground, recoded = coding.spec, coding.ground_codes, dict(coding.options.recode)
     classes: dict[str, tuple[int, ...]] = {}
     for code, name in (dict.fromkeys(ground, "ground") | coding.legend).items():
-        classes[name] = (*classes.get(name, ()), code)
+        if not (code in NOISE_CODES and "noise" in name):  # It is never drawn.
+            classes[name] = (*classes.get(name, ()), code)
     # Water that shares a code with another class can no longer be told from it.
     dry = {recoded.get(code, code) for code in spec.output_codes.tolist() if code not in water_codes(spec)}
     water = {recoded.get(code, code) for code in water_codes(spec)} - dry

@@ -51,7 +51,7 @@ class GeoPackage:
         if not review.box:
             return
         suffix, srs = self._layers_of(review.crs)
-        places = [
+        places: list[tuple] = [
             (it.stored_outline, number, it.reasons[0], ", ".join(it.reasons), it.doubt, *it.stored_worst)
             for number, it in enumerate(review.places, 1)
         ]

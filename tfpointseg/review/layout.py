@@ -14,7 +14,7 @@ def packed(sizes: np.ndarray, gap: float) -> np.ndarray:
     """The `[n, 2]` corners of rectangles in rows, tallest first, in all twice as wide as high."""
     width = max(sizes[:, 0].max(), np.sqrt(2 * (sizes + gap).prod(axis=1).sum()))
     corners = np.zeros_like(sizes)
-    x = y = bottom = 0
+    x = y = bottom = 0.0
     for number in np.argsort(-sizes[:, 1], kind="stable"):
         if x + sizes[number, 0] > width:
             x, y = 0, bottom + gap

@@ -62,7 +62,8 @@ function listTiles() {
   ).sort(ORDERS[state.order]);
   state.tileRows = Math.max(state.tileRows, state.tiles.indexOf(state.tile) + 1);
   element("tiles").tBodies[0].replaceChildren(...state.tiles.slice(0, state.tileRows).map((tile) => {
-    const box = make("input", { type: "checkbox", checked: tile.checked, ariaLabel: `Checked ${tile.name}` });
+    // On a reload, a browser would restore these by their order.
+    const box = make("input", { type: "checkbox", autocomplete: "off", checked: tile.checked, ariaLabel: `Checked ${tile.name}` });
     box.onclick = (event) => (event.stopPropagation(), tick(tile, box.checked));
     const line = row([
       ["", box], ["number", tile.rank], ["name", tile.name], ["number", whole(tile.doubt)],

@@ -156,7 +156,7 @@ def _points_in(grid: Grid, boxes: list[np.ndarray]) -> list[np.ndarray]:
 
 def _section(
     points: np.ndarray, axis: int, first: int, terrain: np.ndarray
-) -> tuple[list[float], np.ndarray]:
+) -> tuple[tuple[float, float], np.ndarray]:
     along = (
         (points["xy"[axis]].astype(np.int64) - first * STEPS)
         % (SIDE * STEPS)
@@ -180,4 +180,4 @@ def _section(
         later |= np.cumsum(~later) % (1 + 2 * np.count_nonzero(~later) // _SECTION_POINTS) > 0
         order = np.argsort(np.random.default_rng(0).random(len(dots)) + later)
         dots = dots[order[:_SECTION_POINTS]]
-    return [round(low, 3), round(high, 3)], (dots[:, None] >> np.array([16, 8, 0])).astype(np.uint8)
+    return (round(low, 3), round(high, 3)), (dots[:, None] >> np.array([16, 8, 0])).astype(np.uint8)

@@ -46,9 +46,9 @@ def find_places(grid: Grid) -> list[Place]:
         keys = [(int(it.real), int(it.imag)) for it in found.tolist()]
         blocks.update(zip(keys, np.bincount(block_of, cells["weight"][x, y]).tolist(), strict=True))
     gathered = []
-    for x, y in sorted(blocks, key=blocks.__getitem__, reverse=True):
-        if (x, y) in blocks:
-            own = _connected(blocks, x, y)
+    for block in sorted(blocks, key=blocks.__getitem__, reverse=True):
+        if block in blocks:
+            own = _connected(blocks, *block)
             gathered.append((sum(map(blocks.pop, own)), own))
     gathered.sort(key=lambda it: -it[0])
     return [_place(grid, np.array(own)) for weight, own in gathered[:MOST_PLACES] if weight >= _LEAST_WEIGHT]

@@ -1,6 +1,7 @@
 const element = (id) => document.getElementById(id);
 const make = (tag, properties) => Object.assign(document.createElement(tag), properties);
 const data = JSON.parse(element("data").textContent);
+const SMALL_TILE = 32;  // Pixels.
 const CHOSEN = "#0b57d0";
 
 function image(base64, onload) {
@@ -39,6 +40,8 @@ function outline(pen, place, toScreen, colour, width) {
 function makePlan(state, onChoose) {
   const canvas = element("plan"), tiles = data.tiles.filter((tile) => tile.box);
   const view = { x: 0, y: 0, scale: 1 };
+  // One hopeless tile must not make all others pale.
+  const worstDoubt = tiles.map((tile) => tile.doubt).sort((one, other) => other - one)[Math.floor(tiles.length / 50)] || 1;
   let pending = false, drag = null;
   const redraw = () => (pending ||= requestAnimationFrame(draw));
   const layers = Object.entries(data.layers).map(([name, text]) => [name, image(text, redraw)]);
@@ -62,7 +65,13 @@ function makePlan(state, onChoose) {
       // From close by, what lies under the doubt matters.
       const globalAlpha = blended || (name === "doubt" && view.scale * data.cell > 1) ? 0.55 : 1;
       Object.assign(pen, { globalCompositeOperation: blended ? "multiply" : "source-over", globalAlpha });
-      for (const [tile, box] of seen) pen.drawImage(layer, ...tile.source, ...box);
+      for (const [tile, box] of seen) {
+        if (name !== "doubt" || Math.max(box[2], box[3]) > SMALL_TILE) pen.drawImage(layer, ...tile.source, ...box);
+        else {  // Its places would be specks, so the whole tile is tinted.
+          pen.fillStyle = `rgb(226 20 60 / ${Math.min(0.9, tile.doubt / worstDoubt)})`;
+          pen.fillRect(...box);
+        }
+      }
     }
     Object.assign(pen, { globalCompositeOperation: "source-over", globalAlpha: 1 });
     for (const [tile, box] of seen) {
