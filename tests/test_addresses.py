@@ -18,7 +18,7 @@ from tfpointseg import buckets, paths
 from tfpointseg.datasets import find_files
 from tfpointseg.datasets.finding import scans_matching
 from tfpointseg.errors import UserError
-from tfpointseg.io import Labels, open_file
+from tfpointseg.io import Labels, ReadOptions, open_file
 from tfpointseg.paths import as_path
 from tfpointseg.training.config import TrainingConfig
 from tfpointseg.training.run_writer import RunWriter
@@ -106,12 +106,13 @@ def test_a_header_is_read_by_range(s3, bucket, tmp_path):
     assert s3.traffic["read"] < 70_000 < local.stat().st_size / 10
 
 
-@pytest.mark.parametrize("suffix", [".las", ".laz", ".ply", ".pcd", ".h5", ".csv"])
+@pytest.mark.parametrize("suffix", [".las", ".laz", ".ply", ".pcd", ".h5", ".csv", ".e57", ".npy", ".npz"])
 def test_every_format_is_read_and_copied_as_on_disk(bucket, tmp_path, suffix):
     import h5py
     from pypcd4 import PointCloud
 
     from tests.datasets.scans import write_ply
+    from tests.io.e57_files import station, write_e57
 
     xyz, _, codes = town = scenes.town(0, side=20.0)
     path = tmp_path / f"a{suffix}"
@@ -122,16 +123,21 @@ def test_every_format_is_read_and_copied_as_on_disk(bucket, tmp_path, suffix):
     elif suffix == ".h5":
         with h5py.File(path, "w") as file:
             file["xyz"] = xyz
+    elif suffix == ".e57":
+        write_e57(path, station(xyz))
+    elif suffix in (".npy", ".npz"):
+        (np.save if suffix == ".npy" else np.savez)(path, xyz)
     elif suffix == ".csv":
         np.savetxt(path, xyz, "%.3f", ",", header="x,y,z", comments="")
     else:
         scenes.write_las(path, *town)
     files = open_file(path), open_file(f"{stores.put(tmp_path, bucket)}/{path.name}")
     np.testing.assert_array_equal(*(next(file.chunks()).xyz for file in files))
-    copies = [file.path.with_name(f"b{suffix}") for file in files]
+    reading = ReadOptions(columns=("x", "y", "z", "label"))
+    copies = [file.output_name(file.path.with_name(f"b{suffix}")) for file in files]
     for file, copy in zip(files, copies, strict=True):
         file.write_labelled(copy, iter([Labels(codes[::-1])]))
-        np.testing.assert_array_equal(next(open_file(copy).chunks()).codes, codes[::-1])
+        np.testing.assert_array_equal(next(open_file(copy, reading).chunks()).codes, codes[::-1])
     assert suffix == ".h5" or copies[0].read_bytes() == copies[1].read_bytes()  # HDF5 notes the time.
 
 

@@ -10,6 +10,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from pypcd4 import Encoding
 
+from tests.io.e57_files import write_records
 from tests.io.helpers import label, random_las, read, saved, vertices, xyz_of
 from tests.io.test_hdf5 import write_hdf5
 from tests.io.test_pcd import write_pcd
@@ -36,6 +37,9 @@ WRITERS = {
     "ascii.pcd": lambda path, records: write_pcd(path, records, Encoding.ASCII),
     "compressed.pcd": lambda path, records: write_pcd(path, records, Encoding.BINARY_COMPRESSED),
     "a.h5": lambda path, records: write_hdf5(path, {"xyz": xyz_of(records)}),
+    "a.e57": write_records,
+    "structured.npy": np.save,
+    "a.npz": lambda path, records: np.savez_compressed(path, xyz=xyz_of(records)),
     "A.CSV": lambda path, records: np.savetxt(path, xyz_of(records), delimiter=",", header="x,y,z"),
 }
 
@@ -60,7 +64,7 @@ def test_tiny_files_come_back_whole(make, count):
         assert count == 0 or (read(output).codes == 5).all()
 
 
-@pytest.mark.parametrize("name", [name for name in WRITERS if ".la" not in name])
+@pytest.mark.parametrize("name", [name for name in WRITERS if not name.endswith(("las", "laz", "e57"))])
 def test_rows_that_are_not_finite_are_kept_but_not_bounded(tmp_path, name):
     records = vertices(5)
     records["x"][0], records["z"][3] = np.nan, np.inf
@@ -115,7 +119,9 @@ def test_a_file_that_has_been_read_can_be_sent_to_a_worker(make):
     assert_array_equal(next(pickle.loads(pickle.dumps(file)).chunks()).xyz, next(file.chunks()).xyz)
 
 
-@pytest.mark.parametrize("name", ["a.las", "layered.laz", "binary.ply", "binary.pcd"])
+@pytest.mark.parametrize(
+    "name", ["a.las", "layered.laz", "binary.ply", "binary.pcd", "a.e57", "structured.npy", "a.npz"]
+)
 def test_memory_follows_the_chunk_not_the_file(tmp_path, name):
     WRITERS[name](path := tmp_path / name, vertices(200_000))
     file = open_file(path)
@@ -129,5 +135,6 @@ def test_memory_follows_the_chunk_not_the_file(tmp_path, name):
 
 
 def test_importing_the_package_imports_no_format_library():
-    check = "import sys, tfpointseg.io; print({'laspy', 'pyarrow', 'h5py', 'pyproj'} & set(sys.modules))"
+    libraries = {"laspy", "pyarrow", "h5py", "pyproj", "pye57"}
+    check = f"import sys, tfpointseg.io; print({libraries} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", check], text=True).strip() == "set()"

@@ -209,7 +209,7 @@ def test_a_header_that_a_program_wrote_as_a_comment_is_still_a_header(tmp_path, 
 @pytest.mark.parametrize(
     ("name", "content", "kind"),
     [
-        ("a.e57", b"ASTM-E57\1\0\0\0", "E57"),
+        ("a.dat", b"ASTM-E57\1\0\0\0", "E57"),
         ("a.zip", b"PK\3\4\x14\0", "an archive"),
         ("a.tif", b"II*\0\x08\0\0\0", "a TIFF raster"),
         (

@@ -2,9 +2,10 @@
 
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -15,6 +16,9 @@ from tfpointseg.io.fields import COLOURS, Fields, role_of, unused_name
 from tfpointseg.io.point_file import CHUNK_SIZE, Chunk, FileInfo, Labels, PointFile
 from tfpointseg.io.units import Frame, in_degrees, looks_like_degrees
 from tfpointseg.paths import copy_file, identity
+
+if TYPE_CHECKING:
+    from tfpointseg.io.ground_frame import GroundFrame
 
 # The code of a row whose class is blank or NaN.
 MISSING_CODE = -1
@@ -94,9 +98,12 @@ class FieldFile(PointFile):
         if frame.across is None and points > 100 and looks_like_degrees(bounds):
             raise in_degrees(self.path, "judging by their range; if they are metres, pass `--units m`")
         features, has_labels = tuple(self.fields.features), self.fields.label is not None
-        return FileInfo(
+        info = FileInfo(
             points, bounds, frame.crs, frame.across is not None, features, has_labels, frame.units
         )
+        if self.ground and frame.crs:
+            return replace(info, crs=self.ground.crs, reprojected_from=frame.crs.name)
+        return info
 
     def scales_and_offsets(self) -> tuple[np.ndarray, np.ndarray]:
         """What turns stored coordinates into the file's units."""
@@ -112,11 +119,14 @@ class FieldFile(PointFile):
                 if scales[axis] != 1 or offsets[axis]:
                     values = values.astype(np.float64) * scales[axis] + offsets[axis]
                 xyz[rows, axis] = values
-            self.to_ground(xyz[rows])
+            if self.ground:
+                self.ground.move(xyz[rows])
         return xyz
 
-    def to_ground(self, xyz: np.ndarray) -> None:
-        """Changes rows in place, where the projection's metres are not ground metres."""
+    @cached_property
+    def ground(self) -> "GroundFrame | None":
+        """The frame to read in, where the projection's metres are not ground metres."""
+        return None
 
     def missing_features(self, features: Sequence[str]) -> list[str]:
         return [feature for feature in features if self.fields.feature(feature) is None]
@@ -209,7 +219,7 @@ class FieldFile(PointFile):
         ]
 
     @cached_property
-    def _colour_bits(self) -> int:
+    def colour_bits(self) -> int:
         """8, 16, or 0 for fractions of 1. The values decide, since LAS files often hold 8 bits in 16."""
         dtypes = [self.dtypes[name] for name in self._colours]
         if all(dtype.itemsize == 1 for dtype in dtypes):
@@ -222,7 +232,7 @@ class FieldFile(PointFile):
         return 0 if brightest <= 1 and dtypes[0].kind == "f" else 8
 
     def _colour(self, values: np.ndarray) -> np.ndarray:
-        if self._colour_bits == 0:
+        if self.colour_bits == 0:
             return values
         # Writers widen 8 bits by a factor of 256 or of 257; the high byte is the same either way.
-        return (values // 256 if self._colour_bits == 16 else values).astype(np.float32) / np.float32(255)
+        return (values // 256 if self.colour_bits == 16 else values).astype(np.float32) / np.float32(255)

@@ -15,13 +15,17 @@ _READERS = {
     ("ply", "PlyFile"): (".ply",),
     ("pcd", "PcdFile"): (".pcd",),
     ("hdf5", "Hdf5File"): (".h5", ".hdf5"),
+    ("e57", "E57File"): (".e57",),
+    ("numpy_files", "NpyFile"): (".npy",),
+    ("numpy_files", "NpzFile"): (".npz",),
     ("text", "TextFile"): (".xyz", ".pts", ".csv", ".tsv", ".txt", ".asc", ".xyzrgb", ".xyzi"),
 }
 _READER_OF_SUFFIX = {suffix: reader for reader, suffixes in _READERS.items() for suffix in suffixes}
 EXTENSIONS = frozenset(_READER_OF_SUFFIX)
 _UNSUPPORTED = "which is not a supported format."
 _NOT_TEXT = {
-    rb"ASTM-E57": f"is E57, {_UNSUPPORTED} Convert it to LAZ, for example with `pdal translate`.",
+    rb"ASTM-E57": "is E57 under another extension. Rename it to end in .e57.",
+    rb"\x93NUMPY": "is a NumPy array under another extension. Rename it to end in .npy.",
     rb"PK\x03\x04|\x1f\x8b|7z\xbc\xaf": f"is an archive, {_UNSUPPORTED} Unpack it; save a workbook as CSV.",
     rb"II[*+]\0|MM\0[*+]": f"is a TIFF raster, {_UNSUPPORTED} Give the points that it was made from.",
     rb"(?i)\s*n(cols|rows)\s+\d": f"is an ESRI raster, {_UNSUPPORTED} Give the points that it was made from.",
@@ -42,4 +46,5 @@ def check_is_text(path: Path, head: bytes) -> None:
         if re.match(start, head):
             raise FileError(path, problem)
     if len(re.findall(rb"[\0-\x08\x0e-\x1f]", head)) > max(2, len(head) // 16):
-        raise FileError(path, f"is binary data, {_UNSUPPORTED} Save it as LAS, LAZ, PLY, PCD, HDF5 or text.")
+        formats = "LAS, LAZ, E57, PLY, PCD, HDF5, NumPy or text"
+        raise FileError(path, f"is binary data, {_UNSUPPORTED} Save it as {formats}.")

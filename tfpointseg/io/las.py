@@ -16,7 +16,7 @@ from tfpointseg.io.fields import Fields, plain
 from tfpointseg.io.las_header import CLASSIFICATION, UNDESCRIBED, LasHeader, read_header
 from tfpointseg.io.las_points import read_points
 from tfpointseg.io.las_writer import corrupts_wave_packets, write_las
-from tfpointseg.io.point_file import NOISE_CODES, Chunk, FileInfo
+from tfpointseg.io.point_file import NOISE_CODES, Chunk
 from tfpointseg.io.units import Frame
 
 if TYPE_CHECKING:
@@ -79,7 +79,7 @@ class LasFile(FieldFile):
         return read_frame(self._header, self.options.units)
 
     @cached_property
-    def _ground(self) -> "GroundFrame | None":
+    def ground(self) -> "GroundFrame | None":
         if self.frame.crs is None:
             return None
         from tfpointseg.io.ground_frame import ground_frame
@@ -95,16 +95,6 @@ class LasFile(FieldFile):
     def _stored_bounds(self) -> np.ndarray:
         return np.array([self._header.parsed.mins, self._header.parsed.maxs]) * self.frame.metres
 
-    def to_ground(self, xyz: np.ndarray) -> None:
-        if self._ground:
-            self._ground.move(xyz)
-
-    def read_info(self) -> FileInfo:
-        info = super().read_info()
-        if self._ground and info.crs:
-            return replace(info, crs=self._ground.crs, reprojected_from=info.crs.name)
-        return info
-
     def read_extent(self) -> tuple[int, np.ndarray | None]:
         """The header's bounds, which may be stale. They are measured only where they are plainly unset."""
         parsed, stored = self._header.parsed, self._stored_bounds
@@ -115,7 +105,7 @@ class LasFile(FieldFile):
             and stored.any()
         ):
             stored = np.sort(stored, axis=0)
-            if (bounds := self._ground.bounds(stored) if self._ground else stored) is not None:
+            if (bounds := self.ground.bounds(stored) if self.ground else stored) is not None:
                 return parsed.point_count, bounds
         return super().read_extent()
 

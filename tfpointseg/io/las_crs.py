@@ -4,6 +4,7 @@ import math
 import re
 import zlib
 from functools import lru_cache
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -35,7 +36,7 @@ def read_frame(header: LasHeader, units: Units | None) -> Frame:
     )
     keys = _geo_keys(directory)
     text = wkt.split(b"\0")[0].decode(errors="replace")
-    from_wkt = _parse(_WITH_EPOCH.sub(r"\1", text)) if "[" in text else None
+    from_wkt = parse_crs(text) if "[" in text else None
     from_keys = _crs_of_keys(keys)
     keys_across = _metres_in(keys.get(_LINEAR_UNIT)) or _across(from_keys)
     # With the WKT bit clear the keys hold. WKT in their unit may fill gaps; any other is left over.
@@ -51,7 +52,7 @@ def read_frame(header: LasHeader, units: Units | None) -> Frame:
             return Frame()
         raise in_degrees(header.path, f"its CRS is {crs.name if crs else 'geographic'}")
     if (crs and crs.is_geocentric) or (crs is None and model == _GEOCENTRIC):
-        raise FileError(header.path, "is geocentric, so its z is not up. Reproject it to a projected CRS.")
+        raise _geocentric(header.path)
 
     across = keys_across if use_keys else _across(crs)
     wkt_up = from_wkt and (_upwards(from_wkt) or _upwards(_nested_vertical(text)))
@@ -68,6 +69,26 @@ def read_frame(header: LasHeader, units: Units | None) -> Frame:
         crs = _user_defined(keys, doubles, across or 1.0)
     horizontal = _horizontal(crs) if crs and len(crs.axis_info) > 1 else None
     return Frame(horizontal, across, abs(up) if up else None, is_depth=bool(up and up < 0))
+
+
+def frame_of(crs: pyproj.CRS, path: Path) -> Frame:
+    """For a CRS that is not in degrees."""
+    if crs.is_geocentric:
+        raise _geocentric(path)
+    up = _upwards(crs)
+    horizontal = _horizontal(crs) if len(crs.axis_info) > 1 else None
+    return Frame(horizontal, _across(crs), abs(up) if up else None, is_depth=bool(up and up < 0))
+
+
+def parse_crs(text: str) -> pyproj.CRS | None:
+    """WKT, a code such as `EPSG:25832`, or a PROJ string. PROJ would match other words to a like name."""
+    if re.search(r"\[|^\w+:+\d|\+proj=|^\d+$", text := text.strip()):
+        return _parse(_WITH_EPOCH.sub(r"\1", text))
+    return None
+
+
+def _geocentric(path: Path) -> FileError:
+    return FileError(path, "is geocentric, so its z is not up. Reproject it to a projected CRS.")
 
 
 def _across(crs: pyproj.CRS | None) -> float | None:

@@ -25,7 +25,7 @@ class ReadOptions(BaseModel):
     """Reading options.
 
     Attributes:
-        columns: The names of the columns of a text file or HDF5 array that has none of its own.
+        columns: The names of the columns of a text file, or an HDF5 or NumPy array, that has none of its own.
         label: The field that holds the class, where it is not the format's usual one.
         units: The coordinates' unit, or two as `ACROSS,UP`, such as `m,us-ft`. It overrides the file's CRS.
     """
