@@ -34,7 +34,7 @@ def reading(
         ),
     ] = None,
     columns: Annotated[
-        str | None, typer.Option(metavar="x,y,z,...", help="The columns of text files without a header.")
+        str | None, typer.Option(metavar="x,y,z,...", help="The columns of text or arrays without a header.")
     ] = None,
     label: Annotated[
         str | None, typer.Option(metavar="FIELD", help="The field that holds the class.")

@@ -145,7 +145,7 @@ class E57File(FieldFile):
 def _limits(stations: Sequence[Station], found: dict[tuple[int, str], Range]) -> dict[tuple[int, str], Range]:
     """The declared limits, where they hold the values `found`. The other stations share a range that does."""
     fields = {station.index: station.fields for station in stations}
-    limits = {}
+    limits: dict[tuple[int, str], Range] = {}
     for names in (("intensity",), COLOURS):
         declared = {
             (index, name): _first_holding(fields[index][name].limits, ends)
