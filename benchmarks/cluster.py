@@ -13,11 +13,8 @@ import math
 import subprocess
 import sys
 import tempfile
-import threading
-import time
 import zipfile
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import suppress
 from io import BytesIO
 from pathlib import Path
 from typing import Any
@@ -26,6 +23,7 @@ import psutil
 
 from tests import scenes, stores
 from tests.pipelines.cases import contents, labelled, shards, write_yaml
+from tests.pipelines.clusters import dask, killing
 
 BUCKET = "s3://survey"
 
@@ -48,40 +46,6 @@ def processor_seconds() -> float:
         with suppress(psutil.NoSuchProcess):
             seconds += sum(child.cpu_times()[:4])
     return seconds
-
-
-@contextmanager
-def dask(folder: Path) -> Iterator[tuple[list[str], list[subprocess.Popen]]]:
-    """Yields the Beam options and the workers."""
-    with ExitStack() as stack:
-
-        def start(*words: str) -> subprocess.Popen:
-            home = tempfile.mkdtemp(dir=folder)
-            loopback = ["--host=127.0.0.1", "--no-dashboard", "--dashboard-address=127.0.0.1:0"]
-            command = ["env", f"TMPDIR={home}", sys.executable, "-m", "dask", *words, *loopback]
-            process = stack.enter_context(subprocess.Popen(command, cwd=home, stderr=subprocess.DEVNULL))
-            stack.callback(process.kill)
-            return process
-
-        contact = Path(tempfile.mkdtemp(dir=folder), "scheduler.json")
-        start("scheduler", "--port=0", f"--scheduler-file={contact}")
-        while not (contact.exists() and contact.read_text().endswith("}")):
-            time.sleep(0.2)
-        address = json.loads(contact.read_bytes())["address"]
-        workers = [start("worker", address, "--nthreads=1", "--no-nanny") for _ in range(2)]
-        yield ["--runner=DaskRunner", f"--dask_client_address={address}"], workers
-
-
-def killing(worker: subprocess.Popen, mark: str, after: int) -> Callable[[dict[str, Any]], bool]:
-    """For `S3.drops`: kills the worker as one more object is written whose name holds `mark`."""
-    left = threading.Semaphore(after)
-
-    def watch(request: dict[str, Any]) -> bool:
-        if request["REQUEST_METHOD"] == "PUT" and mark in request["PATH_INFO"] and not left.acquire(False):
-            worker.kill()
-        return False
-
-    return watch
 
 
 def weights(run: dict[str, bytes]) -> bytes:
@@ -137,13 +101,13 @@ def compare(folder: Path, tiles: int, side: float, config: dict[str, Any], s3: s
         check("records", "labelled")
         if not kill:
             return
-        s3.drops = killing(workers[0], ".laz.json", tiles // 2)
+        s3.drops = killing(workers, ".laz.json", tiles // 2)
         predict("predict-beam, a worker killed", "predict-beam", BUCKET, "labelled-again", *options)
-        assert workers[0].poll()
+        assert any(worker.poll() for worker in workers)
     with dask(folder) as (options, workers):
-        s3.drops = killing(workers[0], "/results/source-", tiles // 2)
+        s3.drops = killing(workers, "/source-", tiles // 2)
         build("build, a worker killed", BUCKET, "records-again", *options)
-        assert workers[0].poll()
+        assert any(worker.poll() for worker in workers)
     check("records-again", "labelled-again")
 
 

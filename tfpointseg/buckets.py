@@ -64,6 +64,9 @@ class BucketPath(ProxyUPath):
     A plain one takes a failed request for a missing file, reads names as patterns, and makes buckets.
     """
 
+    # As this very object last saw it. Readers open a scan many times, and one look serves them all.
+    _status: Status | None = None
+
     def __reduce__(self) -> tuple[Any, ...]:
         return as_path, (str(self),)
 
@@ -94,7 +97,8 @@ class BucketPath(ProxyUPath):
         if not (info := self._info()):
             raise self._missing()
         version = zlib.crc32(str(info.get("ETag") or info.get("generation")).encode())
-        return Status(int(info["size"]), version, version)
+        self._status = Status(int(info["size"]), version, version)
+        return self._status
 
     def exists(self) -> bool:  # type: ignore[override]
         return bool(self._info())
@@ -137,7 +141,7 @@ class BucketPath(ProxyUPath):
 
     def open(self, mode: str) -> io.BufferedReader:  # type: ignore[override]
         assert mode == "rb", "An object is written whole."
-        return io.BufferedReader(_RangeReader(self))
+        return io.BufferedReader(_RangeReader(self, self._status or self.stat()))
 
     def read_bytes(self) -> bytes:
         return self._request("cat_file", max_concurrency=1)  # More would first ask for the size.
@@ -162,10 +166,12 @@ class BucketPath(ProxyUPath):
 
     def replace(self, target: Self) -> Self:  # type: ignore[override]
         self._request("cp_file", target._key)
+        target._status = None
         self.unlink()
         return target
 
     def unlink(self, missing_ok: bool = True) -> None:
+        self._status = None
         with suppress(FileNotFoundError):
             self._request("rm_file")
 
@@ -208,6 +214,7 @@ class BucketPath(ProxyUPath):
         return self._call(method, self._key, *arguments, **options)
 
     def _write(self, method: str, *arguments: Any, **options: Any) -> None:
+        self._status = None
         try:
             self._call(method, *arguments, **options)
         except FileNotFoundError as error:
@@ -240,8 +247,8 @@ def _remembered_range(path: BucketPath, _version: Status, start: int, size: int)
 class _RangeReader(io.RawIOBase):
     """fsspec's files read ahead by one fixed size: too much for a header, or too little for a scan."""
 
-    def __init__(self, path: BucketPath) -> None:
-        self._path, self._status = path, path.stat()
+    def __init__(self, path: BucketPath, status: Status) -> None:
+        self._path, self._status = path, status
         self._size = self._status.st_size
         self._position = 0
         # The latest blocks with their starts, as a header's reader goes to and fro between a file's ends.

@@ -130,19 +130,19 @@ import os, signal, sys
 from tfpointseg.pipelines.build import build_records
 from tfpointseg.pipelines.job import Job
 
-report = Job.report
+step = getattr(Job, sys.argv[1])
 
-def report_and_die(job, task, result):
-    report(job, task, result)
-    if task.startswith(sys.argv[1]):
+def step_and_die(job, task, result):
+    step(job, task, result)
+    if task.startswith(("source", "shard")):
         os.kill(os.getpid(), signal.SIGKILL)
 
-Job.report = report_and_die
+setattr(Job, sys.argv[1], step_and_die)
 build_records(*sys.argv[2:])
 """
 
 
-@pytest.mark.parametrize("after", [pytest.param("source", marks=pytest.mark.slow), "shard"])
+@pytest.mark.parametrize("after", [pytest.param("advance", marks=pytest.mark.slow), "report"])
 def test_a_killed_build_looks_unfinished_and_a_rerun_is_clean(builds, tmp_path, after):
     dataset, expected = builds[0]
     killed = subprocess.run([sys.executable, "-c", KILLED_BUILD, after, dataset, tmp_path])

@@ -12,7 +12,7 @@ from tests import scenes
 from tests.datasets.scans import landscape
 from tests.pipelines.cases import contents, write_part, write_yaml
 from tfpointseg.cli.main import main
-from tfpointseg.errors import UserError
+from tfpointseg.errors import FileError, UserError
 from tfpointseg.pipelines import job, spilling
 from tfpointseg.pipelines.build import build_records
 
@@ -160,5 +160,36 @@ def test_progress_counts_each_task_once_however_often_it_reports(tmp_path, monke
         for task, fraction in [("a", 0.4), ("a", 0.5), ("a", 0.5), ("b", 0.5), ("earlier", 1)]:
             running.advance(task, fraction)
         running.report("b", None)
-        with running._watched("Building", {"a": 1, "b": 10, "c": 9}):
-            assert shown.get(timeout=60) == 10.5
+        for task in ("a", "on-a-cluster", "on-a-cluster"):
+            running.new_file(task).touch()
+        with running._watched("Building", {"a": 1, "b": 10, "c": 9, "on-a-cluster": 100}):
+            assert shown.get(timeout=60) == 110.5
+
+
+def test_items_that_share_a_task_keep_their_own_results_and_failures(tmp_path):
+    def work(task, number):
+        if number == 5:
+            raise FileError("five", "is bad")
+        return task, number
+
+    with job.start_job(tmp_path, ["--runner=FnApiRunner"]) as running:
+        results = running.map("Counting", work, range(50), most_per_task=3)
+    assert str(results.pop(5)) == "five: is bad"
+    assert [number for _, number in results] == [number for number in range(50) if number != 5]
+    assert len({task for task, _ in results}) == 17
+
+
+IN_IPYTHON = """
+import sys
+from IPython.core.interactiveshell import InteractiveShell
+
+cell = "from tfpointseg.pipelines.build import build_records; build_records('dataset.yaml')"
+InteractiveShell.instance().run_cell(cell).raise_error()
+assert "apache_beam.runners.interactive.interactive_environment" not in sys.modules
+"""
+
+
+@pytest.mark.slow
+def test_a_build_under_ipython_does_not_start_interactive_beam(site, monkeypatch):
+    monkeypatch.setenv("IPYTHONDIR", str(site / "ipython"))
+    subprocess.run([sys.executable, "-c", IN_IPYTHON], cwd=site, check=True)

@@ -3,7 +3,7 @@
 import logging
 import math
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -19,13 +19,15 @@ from tfpointseg.pipelines.job import Job, start_job
 from tfpointseg.pipelines.records_folder import RecordsFolder
 from tfpointseg.pipelines.shards import Shard, shard_task, write_shard
 from tfpointseg.pipelines.sources import Source, plan_sources
-from tfpointseg.pipelines.spilling import Tiling, spill
+from tfpointseg.pipelines.spilling import Reading, Tiling, spill
 from tfpointseg.records.manifest import Manifest, Split
 
 logger = logging.getLogger(__name__)
 
 _POINTS_PER_SHARD = 2_000_000
 _LEAST_SHARDS = 4
+# Dask's shuffle makes dozens of its own tasks for each of ours, so small files share one.
+_POINTS_PER_TASK = 500_000
 # Flink and Spark flatten only collections that have one coder, so both declare this type.
 _PIECES_BY_SHARD = tuple[int, Any]
 
@@ -63,11 +65,10 @@ def default_output(dataset_name: str) -> str:
 def _build(job: Job, dataset: Dataset) -> tuple[Manifest, dict[str, Path]]:
     spec, sources = plan_sources(job, dataset)
     tiling = Tiling(spec, dataset.areas, _number_shards(sources))
-    written = _write_shards(job, tiling, sources)
+    written, readings = _write_shards(job, tiling, sources)
 
-    reports = job.results(source.task for source in sources)
     # A file that both splits read is counted once.
-    lost = {source.file.path: it["non_finite"] for source, it in zip(sources, reports, strict=True)}
+    lost = {source.file.path: it.non_finite for source, it in zip(sources, readings, strict=True)}
     for address in filter(lost.get, lost):
         logger.warning("%s: left out %d points without a position.", address, lost[address])
     if shared := sum(shard.shared for shard in written if shard):
@@ -89,7 +90,7 @@ def _build(job: Job, dataset: Dataset) -> tuple[Manifest, dict[str, Path]]:
             class_counts=np.sum([shard.class_counts for shard in shards], axis=0).tolist(),
         )
 
-    spacings = [report["spacing"] for report in reports if report["spacing"]]
+    spacings = [reading.spacing for reading in readings if reading.spacing]
     spec = spec.model_copy(update={"spacing": (min(spacings), max(spacings)) if spacings else None})
     sizes = {name: shard.size for name, shard in named.items()}
     manifest = Manifest(spec=spec, splits=splits, dataset=dataset.to_dict(), shard_sizes=sizes)
@@ -105,7 +106,9 @@ def _number_shards(sources: list[Source]) -> dict[str, range]:
     return shards
 
 
-def _write_shards(job: Job, tiling: Tiling, sources: list[Source]) -> list[Shard | None]:
+def _write_shards(
+    job: Job, tiling: Tiling, sources: list[Source]
+) -> tuple[list[Shard | None], list[Reading]]:
     count = sum(map(len, tiling.shards.values()))
     points = sum(source.points for source in sources)
     # Writing takes about as long as reading.
@@ -113,9 +116,8 @@ def _write_shards(job: Job, tiling: Tiling, sources: list[Source]) -> list[Shard
     with job.pipeline("Building", {source.task: source.points for source in sources} | writing) as pipeline:
         pieces = (
             pipeline
-            # Runners deal elements out in turn, so this order evens out the workers' loads.
-            | "Files" >> beam.Create(sorted(sources, key=lambda source: -source.points))
-            | "Spill" >> job.step(partial(spill, job, tiling)).with_output_types(_PIECES_BY_SHARD)
+            | "Files" >> beam.Create(_tasks(sources))
+            | "Spill" >> job.step(partial(_spill_each, job, tiling)).with_output_types(_PIECES_BY_SHARD)
         )
         # With these, a shard without pieces reports too, and Dask spreads the shards of a single file.
         no_pieces = beam.Create([(number, []) for number in range(count)]).with_output_types(_PIECES_BY_SHARD)
@@ -126,7 +128,28 @@ def _write_shards(job: Job, tiling: Tiling, sources: list[Source]) -> list[Shard
             | beam.GroupByKey()
             | "Write" >> job.step(partial(write_shard, job, tiling))
         )
-    return [fields and Shard(*fields) for fields in job.results(writing)]
+    results = job.results(writing)
+    readings = sorted(Reading(*fields) for _, each in results for fields in each)
+    return [fields and Shard(*fields) for fields, _ in results], readings
+
+
+def _tasks(sources: list[Source]) -> list[list[Source]]:
+    """Runners deal elements out in turn, so the largest go first, to even out the workers' loads."""
+    tasks: list[list[Source]] = []
+    points = _POINTS_PER_TASK
+    for source in sorted(sources, key=lambda source: -source.points):
+        if points + source.points >= _POINTS_PER_TASK:
+            tasks.append([])
+            points = 0
+        tasks[-1].append(source)
+        points += source.points
+    return tasks
+
+
+def _spill_each(job: Job, tiling: Tiling, sources: list[Source]) -> Iterator[tuple[int, Any]]:
+    for source in sources:
+        if job.running:
+            yield from spill(job, tiling, source)
 
 
 def _name_absent_classes(manifest: Manifest) -> None:

@@ -17,6 +17,8 @@ from tfpointseg.pipelines.job import Job
 
 Examine = Callable[[str, int, PointFile], Any]
 
+_FILES_PER_TASK = 16
+
 
 def read_headers(
     job: Job, files: Sequence[PointFile], examine: Examine
@@ -26,7 +28,9 @@ def read_headers(
     Returns:
         The JSON result of `examine` for each sound file, and the errors of the others.
     """
-    results = job.map("Checking files", partial(_read_header, examine), list(enumerate(files)))
+    results = job.map(
+        "Checking files", partial(_read_header, examine), list(enumerate(files)), _FILES_PER_TASK
+    )
     findings, failures = {}, []
     for file, result in zip(files, results, strict=True):
         if isinstance(result, FileError):

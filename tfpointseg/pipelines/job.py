@@ -1,11 +1,12 @@
 """Runs Beam pipelines so that results, progress and mendable failures reach the user on any runner.
 
-Runners differ in whether they return metrics, outputs or a worker's exception, and Dask's has no metrics at
-all. So each task leaves its result as a small file, in a folder that the workers and the launcher reach.
+No runner returns a pipeline's outputs, Dask's has no metrics, and a portable one returns a worker's exception
+only as a traceback. So a pipeline's last step writes its results, in a folder that the launcher reaches too.
 """
 
 import json
 import logging
+import math
 import threading
 import time
 import uuid
@@ -16,10 +17,10 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any
-from unittest import mock
 
 import apache_beam as beam
 from apache_beam.options.pipeline_options import PipelineOptions
+from apache_beam.pipeline import AppliedPTransform
 
 from tfpointseg.atomic import write_whole
 from tfpointseg.errors import FileError, UserError
@@ -28,6 +29,7 @@ from tfpointseg.pipelines.beam_options import is_local
 from tfpointseg.progress import progress_bar
 
 _PARALLEL_READS = 16
+_ENOUGH_TASKS = 16
 
 
 @dataclass
@@ -58,47 +60,54 @@ class Job:
         """False tells the local runner's threads to give up. A cluster stops its own workers."""
         return not self._launch.stopped
 
-    def new_file(self) -> Path:
-        """Runners may repeat a task, even while it still runs, so no two attempts may share a file."""
-        return self.folder / uuid.uuid4().hex
+    def new_file(self, task: str = "work") -> Path:
+        """Runners may repeat a task, even while it still runs, so no two attempts may share a file.
+
+        On a cluster, the progress bar counts `task` once it has written one.
+        """
+        return self.folder / f"{task}.{uuid.uuid4().hex}"
 
     def step(self, function: Callable[[Any], Iterable[Any] | None]) -> beam.PTransform:
         """A `FlatMap` in which a `UserError` stops the job, and is raised again by `pipeline`."""
         return beam.ParDo(_Step(self, function))
 
     def advance(self, task: str, fraction: float) -> None:
-        self._launch.fractions[task] = fraction
+        fractions = self._launch.fractions
+        fractions[task] = max(fraction, fractions.get(task, 0))
 
     def report(self, task: str, result: object) -> None:
         """Leaves a task's JSON result for the launcher. A repeated task replaces its own."""
-        write_whole(self._results / task, json.dumps(result).encode())
+        write_whole(self.folder / task, json.dumps(result).encode())
 
     def results(self, tasks: Iterable[str]) -> list[Any]:
         try:
             with ThreadPoolExecutor(_PARALLEL_READS) as pool:
-                return list(pool.map(lambda task: json.loads((self._results / task).read_bytes()), tasks))
+                return list(pool.map(lambda task: json.loads((self.folder / task).read_bytes()), tasks))
         except FileNotFoundError as error:
             raise self._lost() from error
 
-    def map(self, title: str, work: Callable[[str, Any], Any], items: Sequence[Any]) -> list[Any]:
-        """For each item, the JSON result of `work(its task's name, it)` on a worker, or its `FileError`."""
-        topic = uuid.uuid4().hex
-        tasks = {f"{topic}-{number}": item for number, item in enumerate(items)}
-        with self.pipeline(title, dict.fromkeys(tasks, 1)) as pipeline:
+    def map(
+        self, title: str, work: Callable[[str, Any], Any], items: Sequence[Any], most_per_task: int = 1
+    ) -> list[Any]:
+        """For each item, the JSON result of `work(its task's name, it)` on a worker, or its `FileError`.
+
+        A task costs several requests, so quick items may share one, as far as enough tasks remain.
+        """
+        topic, step = uuid.uuid4().hex, min(most_per_task, math.ceil(len(items) / _ENOUGH_TASKS)) or 1
+        tasks = {f"{topic}-{first}": items[first : first + step] for first in range(0, len(items), step)}
+        with self.pipeline(title, {task: len(part) for task, part in tasks.items()}) as pipeline:
             _ = pipeline | beam.Create(list(tasks.items())) | title >> self.step(partial(self._run, work))
-        return [FileError(*it["failure"]) if "failure" in it else it["result"] for it in self.results(tasks)]
+        reports = (report for part in self.results(tasks) for report in part)
+        return [FileError(*it["failure"]) if "failure" in it else it["result"] for it in reports]
 
     @contextmanager
     def pipeline(self, title: str, tasks: Mapping[str, int]) -> Iterator[beam.Pipeline]:
         """Runs the pipeline that the block builds, under a bar in which each task has the given weight."""
-        with (
-            # Other runners log links and states that are worth seeing.
-            silenced("apache_beam", is_local(self.beam_arguments)),
-            # Under IPython this hook starts Interactive Beam, which needs pandas and scripts from the web.
-            mock.patch("apache_beam.pipeline.alter_label_if_ipython", create=True),
-        ):
+        # Other runners log links and states that are worth seeing.
+        with silenced("apache_beam", is_local(self.beam_arguments)):
             pipeline = beam.Pipeline(options=PipelineOptions(self.beam_arguments))
-            yield pipeline
+            with _composite(pipeline, title):
+                yield pipeline
             try:
                 with self._watched(title, tasks):
                     _run_to_end(pipeline)
@@ -111,18 +120,10 @@ class Job:
     def _launch(self) -> _Launch:
         return _launches.get(self.folder) or _Launch()
 
-    @property
-    def _results(self) -> Path:
-        return self.folder / "results"
-
-    def _run(self, work: Callable[[str, Any], Any], named: tuple[str, Any]) -> None:
-        task, item = named
-        if not (self._results / task).exists():  # Dask repeats all that a lost worker had finished.
-            try:
-                report = {"result": work(task, item)}
-            except FileError as error:
-                report = {"failure": [str(error.path), error.problem]}
-            self.report(task, report)
+    def _run(self, work: Callable[[str, Any], Any], named: tuple[str, Sequence[Any]]) -> None:
+        task, items = named
+        if not (self.folder / task).exists():  # Dask repeats all that a lost worker had finished.
+            self.report(task, [_outcome(work, task, item) for item in items])
 
     def _raise_failure(self) -> None:
         if (failure := self.folder / "failure").exists():
@@ -144,7 +145,9 @@ class Job:
             while not finished.wait(pause):
                 start, fractions = time.monotonic(), dict(self._launch.fractions)
                 with suppress(FileNotFoundError):
-                    fractions |= {path.name: 1 for path in self._results.iterdir()}
+                    names = [path.name for path in self.folder.iterdir()]
+                    begun = {name.partition(".")[0]: 1.0 for name in names}
+                    fractions = begun | fractions | dict.fromkeys(names, 1.0)
                 update(completed=sum(weight * fractions.get(task, 0) for task, weight in tasks.items()))
                 pause = 0.25 + 50 * (time.monotonic() - start)  # Long listings are repeated less often.
 
@@ -182,6 +185,27 @@ def silenced(logger_name: str, active: bool = True) -> Iterator[None]:
         yield
     finally:
         logger.setLevel(level)
+
+
+@contextmanager
+def _composite(pipeline: beam.Pipeline, label: str) -> Iterator[None]:
+    """Puts the block's transforms below one node.
+
+    Under IPython, applying any transform at the top, even a composite, starts Interactive Beam. That needs
+    pandas, and loads scripts from the web.
+    """
+    root = pipeline.transforms_stack[-1]
+    root.add_part(node := AppliedPTransform(root, beam.PTransform(), label, None, None, None))
+    pipeline.transforms_stack.append(node)
+    yield
+    pipeline.transforms_stack.pop()
+
+
+def _outcome(work: Callable[[str, Any], Any], task: str, item: Any) -> dict[str, Any]:
+    try:
+        return {"result": work(task, item)}
+    except FileError as error:
+        return {"failure": [str(error.path), error.problem]}
 
 
 def _run_to_end(pipeline: beam.Pipeline) -> None:

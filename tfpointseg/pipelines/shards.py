@@ -8,7 +8,7 @@ import numpy as np
 
 from tfpointseg.paths import creating, in_bucket
 from tfpointseg.pipelines.job import Job
-from tfpointseg.pipelines.spilling import Piece, Tiling, fetch_pieces, read_piece, scramble
+from tfpointseg.pipelines.spilling import Piece, Reading, Tiling, fetch_pieces, read_piece, scramble
 from tfpointseg.records.encoding import TileRecord, serialize
 from tfpointseg.records.framing import write_record
 from tfpointseg.tiling import Tile, thin_pieces
@@ -40,11 +40,12 @@ def shard_task(number: int) -> str:
     return f"shard-{number}"
 
 
-def write_shard(job: Job, tiling: Tiling, task: tuple[int, Iterable[list[Piece]]]) -> None:
-    """Writes one shard and reports it, or None if it has no labelled point."""
+def write_shard(job: Job, tiling: Tiling, task: tuple[int, Iterable[list[Piece | Reading]]]) -> None:
+    """Writes one shard. Reports it, or None if it has no labelled point, and the readings that came along."""
     number, groups = task
     tiles = defaultdict(list)
-    pieces = [piece for group in groups for piece in group]
+    items = [item for group in groups for item in group]
+    pieces = [item for item in items if isinstance(item, Piece)]
     for piece in fetch_pieces(pieces, tiling.dtype) if in_bucket(job.folder) else pieces:
         tiles[piece.scene, piece.tile].append(piece)
 
@@ -63,7 +64,7 @@ def write_shard(job: Job, tiling: Tiling, task: tuple[int, Iterable[list[Piece]]
     if counts:
         points, voxels, shared, *class_counts = np.sum(counts, axis=0).tolist()
         shard = Shard(str(draft), size, len(counts), points, voxels, shared, class_counts)
-    job.report(shard_task(number), shard)
+    job.report(shard_task(number), (shard, [item for item in items if isinstance(item, Reading)]))
 
 
 def _record(tiling: Tiling, tile: Tile, pieces: list[Piece]) -> tuple[TileRecord | None, int]:

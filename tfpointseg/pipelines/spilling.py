@@ -57,6 +57,14 @@ class Piece(NamedTuple):
     content: bytes | None = None
 
 
+class Reading(NamedTuple):
+    """What reading a source has shown. It travels with the pieces, and a shard reports it."""
+
+    source: int
+    spacing: float | None
+    non_finite: int
+
+
 @dataclass(frozen=True)
 class Tiling:
     """How a build cuts the world into tiles, and deals them to shards.
@@ -90,9 +98,9 @@ def scramble(scene: int, tile: Tile) -> int:
     return zlib.crc32(repr((scene, *tile)).encode())
 
 
-def spill(job: Job, tiling: Tiling, source: Source) -> Iterator[tuple[int, list[Piece]]]:
-    """Yields a file's pieces by shard, and reports its spacing."""
-    by_shard = defaultdict(list)
+def spill(job: Job, tiling: Tiling, source: Source) -> Iterator[tuple[int, list[Piece | Reading]]]:
+    """Yields a file's pieces by shard."""
+    by_shard: dict[int, list[Piece | Reading]] = defaultdict(list)
     file = None if source.decoded or not source.points else source.file  # A decoded one has been checked.
     statistics = Statistics(units_known=not file or file.info.units_known)
     chunks = partial(_chunks, file, source, tiling.spec)
@@ -104,7 +112,7 @@ def spill(job: Job, tiling: Tiling, source: Source) -> Iterator[tuple[int, list[
     if file:
         statistics.check_metres(file)
     spacing = (source.spacing or statistics.spacing) if source.split == "train" else None
-    job.report(source.task, {"spacing": spacing, "non_finite": statistics.non_finite})
+    by_shard[tiling.shards[source.split][0]].append(Reading(source.number, spacing, statistics.non_finite))
     yield from by_shard.items()
 
 
@@ -158,7 +166,7 @@ def _spill_file(
 
 def _spill_chunk(job: Job, tiling: Tiling, source: Source, chunk: Chunk, labels: np.ndarray) -> list[Piece]:
     chunk = restrict_to_split(chunk, tiling.areas, source.split)
-    path, pieces, offset = job.new_file(), [], 0
+    path, pieces, offset = job.new_file(source.task), [], 0
     parts: Iterable[Any] = tile_chunk(tiling.grid, chunk, tiling.dtype, label=labels)
     if in_bucket(path):  # For `fetch_pieces`.
         parts = sorted(parts, key=lambda part: tiling.shard(source.split, source.scene, part[0]))
