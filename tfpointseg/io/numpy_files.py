@@ -57,7 +57,7 @@ class NumpyFile(FieldFile):
         raise FileError(
             self.path,
             f"has no points that can be recognised, only: {found or 'nothing'}. Save numbers of shape "
-            "[n, 3] or wider, named xyz if there are other arrays, or a structured array with x, y and z.",
+            "[n, 3] or wider, named xyz if there are other tables, or a structured array with x, y and z.",
         )
 
     @property
@@ -165,7 +165,7 @@ class NpzFile(NumpyFile):
         sources = self._layout.sources | {name: Source(name, dtype) for name, dtype in edit.added.items()}
         files: dict[str, IO[bytes]] = {}
         batches: dict[str, Iterator[np.ndarray]] = {}
-        for name in dict.fromkeys(sources[field].array for field in (edit.label, *edit.added)):
+        for name in dict.fromkeys(sources[field].array for field in edit.values(labels.take(0))):
             files[name] = new_file()
             if old := self.arrays.get(name):
                 write_header(files[name], old.shape, old.dtype)
@@ -173,11 +173,12 @@ class NpzFile(NumpyFile):
             else:
                 write_header(files[name], (count,), edit.added[name])
         for first in range(0, count, step):
+            rows = {name: next(each) for name, each in batches.items()}
             for field, values in edit.values(labels.take(min(step, count - first))).items():
                 source = sources[field]
-                rows = next(batches[source.array]) if source.array in batches else values.astype(source.dtype)
-                source.view(rows)[:] = values
-                write_rows(files[source.array], rows)
+                source.view(rows.setdefault(source.array, np.empty(len(values), source.dtype)))[:] = values
+            for name, values in rows.items():
+                write_rows(files[name], values)
         for file in files.values():
             file.seek(0)
         return {name + _SUFFIX: file for name, file in files.items()}
@@ -189,6 +190,8 @@ def _archive(path: Path) -> Iterator[zipfile.ZipFile]:
         with opened(path) as stream, zipfile.ZipFile(stream) as archive:
             if any(entry.flag_bits & 1 for entry in archive.infolist()):
                 raise FileError(path, "has a password. Save it without one.")
+            if any(entry.header_offset < 0 for entry in archive.infolist()):
+                raise zipfile.BadZipFile("an array lies before its start")
             yield archive
     except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError) as error:
         raise damaged(path, f"it cannot be unpacked ({error})") from error
