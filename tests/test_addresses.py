@@ -106,6 +106,17 @@ def test_a_header_is_read_by_range(s3, bucket, tmp_path):
     assert s3.traffic["read"] < 70_000 < local.stat().st_size / 10
 
 
+def test_a_path_asks_for_its_size_once_and_reads_what_it_then_writes(s3, bucket):
+    path = as_path(f"{bucket}/a")
+    for content in (b"first", b"the second"):
+        path.write_bytes(content)
+        s3.traffic.clear()
+        for _ in range(3):
+            with path.open("rb") as file:
+                assert file.read() == content
+        assert s3.traffic["requests"] == 2
+
+
 @pytest.mark.parametrize("suffix", [".las", ".laz", ".ply", ".pcd", ".h5", ".csv", ".e57", ".npy", ".npz"])
 def test_every_format_is_read_and_copied_as_on_disk(bucket, tmp_path, suffix):
     import h5py
