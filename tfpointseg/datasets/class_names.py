@@ -59,7 +59,7 @@ def ground_class(schema: Schema) -> int | None:
     if "ground" in names:
         return names.index("ground")
     # A benchmark's code 2 is a wall or a bicycle.
-    listing = (number for number, codes in enumerate(schema.classes.values()) if 2 in codes)
+    listing = (number for number, codes in enumerate(schema.classes.values()) if ASPRS_GROUND in codes)
     return None if schema.layout else next(listing, None)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from tfpointseg.datasets import AreaSplit, Dataset, DataSpec, Schema
 from tfpointseg.datasets.areas import LabelledAreas
-from tfpointseg.datasets.class_names import ASPRS_GROUND, uses_asprs_codes
+from tfpointseg.datasets.class_names import ground_class, uses_asprs_codes
 from tfpointseg.datasets.schema import IGNORED, UNLABELLED
 from tfpointseg.errors import UserError
 from tfpointseg.inference.codes import count_codes
@@ -52,11 +52,9 @@ class Truth:
 
     def ground(self, files: Sequence[PointFile]) -> int | None:
         """The class that is named ground or else, in LAS files, the one with the standard's code for it."""
-        classes = list(enumerate(self.schema.classes.items()))
-        found = [index for index, (name, _) in classes if name.casefold() == "ground"]
-        if uses_asprs_codes(files) and not self.schema.layout:
-            found += [index for index, (_, codes) in classes if ASPRS_GROUND in codes]
-        return found[0] if found else None
+        found = ground_class(self.schema)
+        named = found is not None and self.schema.class_names[found].lower() == "ground"
+        return found if named or uses_asprs_codes(files) else None
 
     def columns(self, model: DataSpec) -> np.ndarray:
         """The class that each of a model's counts as: the one that lists its code, or else has its name.
