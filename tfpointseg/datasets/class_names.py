@@ -32,7 +32,7 @@ ASPRS_NAMES = {
     21: "snow",
     22: "temporal exclusion",
 }
-ASPRS_GROUND, ASPRS_OVERLAP = 2, 12
+ASPRS_GROUND = 2
 
 
 def uses_asprs_codes(files: Sequence[PointFile]) -> bool:

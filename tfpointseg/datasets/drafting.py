@@ -12,7 +12,7 @@ import yaml
 
 from tfpointseg.atomic import atomic_path
 from tfpointseg.datasets.areas import LabelledAreas
-from tfpointseg.datasets.class_names import ASPRS_NAMES, ASPRS_OVERLAP, name_codes, uses_asprs_codes
+from tfpointseg.datasets.class_names import ASPRS_NAMES, name_codes, uses_asprs_codes
 from tfpointseg.datasets.finding import find_files, scans_matching
 from tfpointseg.datasets.inspection import FileSummary, Inspection, inspect_files
 from tfpointseg.datasets.layouts import layout_of
@@ -22,13 +22,13 @@ from tfpointseg.datasets.voxel_size import choose_voxel_size
 from tfpointseg.errors import FileError, UserError
 from tfpointseg.io import PointFile, ReadOptions
 from tfpointseg.io.field_file import MISSING_CODE
-from tfpointseg.io.point_file import NOISE_CODES
+from tfpointseg.io.point_file import NOISE_CODES, OVERLAP_CODE
 from tfpointseg.paths import absolute, as_path, in_bucket, shared_parts
 from tfpointseg.progress import progress_bar
 
 logger = logging.getLogger(__name__)
 
-_ASPRS_NON_CLASSES = {0, ASPRS_OVERLAP, *NOISE_CODES}  # never classified, overlap and noise name no object
+_ASPRS_NON_CLASSES = {0, OVERLAP_CODE, *NOISE_CODES}  # never classified, overlap and noise name no object
 _ASPRS_OBJECTS = (1, 2, 3, 4, 5, 6, 9, 14, 15, 17)
 _FEWEST_POINTS_OF_A_CLASS = 50
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tfpointseg.datasets.areas import Rectangle
-from tfpointseg.datasets.class_names import ASPRS_OVERLAP, uses_asprs_codes
+from tfpointseg.datasets.class_names import uses_asprs_codes
 from tfpointseg.datasets.partial_labels import LabelMap
 from tfpointseg.datasets.viewpoint import Viewpoint, judge_viewpoint
 from tfpointseg.datasets.withholding import withhold_noise
@@ -15,6 +15,7 @@ from tfpointseg.errors import FileError
 from tfpointseg.io import Chunk, PointFile
 from tfpointseg.io.constant_features import Variation
 from tfpointseg.io.fields import COLOURS, STANDARD_FEATURES
+from tfpointseg.io.point_file import OVERLAP_CODE
 from tfpointseg.io.statistics import Statistics
 
 MOST_CLASSES = 256
@@ -138,7 +139,7 @@ def _summarise(file: PointFile, samples_per_class: int) -> FileSummary:
         if chunk.codes is not None:
             samples.append(_sample_each_class(chunk, chunk.codes, samples_per_class, rng))
         if chunk.codes is not None and uses_asprs_codes([file]):
-            rows = chunk.codes != ASPRS_OVERLAP
+            rows = chunk.codes != OVERLAP_CODE
             rows &= True if chunk.withheld is None else ~chunk.withheld
             label_map.add(chunk.xyz.compress(rows, axis=0), chunk.codes[rows])
     statistics.check_metres(file)

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from tfpointseg.datasets import DataSpec
-from tfpointseg.datasets.class_names import ASPRS_NAMES, ground_class
+from tfpointseg.datasets.class_names import ASPRS_GROUND, ASPRS_NAMES, ground_class
 from tfpointseg.datasets.schema import UNLABELLED
 from tfpointseg.errors import UserError
 from tfpointseg.inference.codes import narrowed
@@ -17,7 +17,6 @@ from tfpointseg.io.point_file import OVERLAP_CODE
 
 logger = logging.getLogger(__name__)
 
-_GROUND = 2
 _VEGETATION = (3, 4, 5)
 # The least probability at which a point that may not become ground gets its best other class.
 _PLAUSIBLE = 0.1
@@ -36,7 +35,7 @@ class Coding:
         self._ground = ground_class(spec)
         own = spec.output_codes.tolist()
         self._codes = self._recoded(own)
-        self._ground_code = self._codes[self._ground] if self._ground is not None else _GROUND
+        self._ground_code = self._codes[self._ground] if self._ground is not None else ASPRS_GROUND
         self._layers = self._recoded(_VEGETATION)
         self._vegetation = np.flatnonzero(np.isin(own, _VEGETATION) & bool(options.vegetation_heights))
         sources = dict(zip(own, spec.class_names, strict=True))
@@ -75,8 +74,10 @@ class Coding:
     @property
     def ground_codes(self) -> tuple[int, ...]:
         """Those that mean ground in a copy. There are none if ground is neither found nor kept."""
-        keeps_ground = _GROUND in self.options.keep or _GROUND not in (self.options.only_from or [_GROUND])
-        if self._ground is None and (not keeps_ground or _GROUND in self._codes):
+        keeps_ground = ASPRS_GROUND in self.options.keep or ASPRS_GROUND not in (
+            self.options.only_from or [ASPRS_GROUND]
+        )
+        if self._ground is None and (not keeps_ground or ASPRS_GROUND in self._codes):
             return ()
         codes = np.unique([self._ground_code, *self.spec.class_codes])
         return tuple(codes[self.was_ground(codes)].tolist())
@@ -167,7 +168,7 @@ class Coding:
             )
         if not options.vegetation_heights:
             return
-        asprs = self._ground is None or _GROUND in list(self.spec.classes.values())[self._ground]
+        asprs = self._ground is None or ASPRS_GROUND in list(self.spec.classes.values())[self._ground]
         if not asprs or not len(self._vegetation):
             raise UserError(
                 "--vegetation-heights needs a model with LAS's codes: 2 for ground, and 3, 4 or 5 for "

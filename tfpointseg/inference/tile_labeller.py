@@ -92,6 +92,8 @@ class TileLabeller:
             # Only copies of one position make a batch too large.
             for start in range(0, len(batch), size):
                 points = batch[start : start + size]
-                seen = (np.concatenate([points[name], thinned[name]]) for name in ("xyz", "features"))
-                classes, confidence = self._labeller(*seen, context)
+                xyz, features = (
+                    np.concatenate([points[name], thinned[name]]) for name in ("xyz", "features")
+                )
+                classes, confidence = self._labeller(xyz, features, context)
                 yield points, classes[: len(points)], confidence[: len(points)]

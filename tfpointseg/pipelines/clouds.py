@@ -96,7 +96,12 @@ class _StoredCloud(BenchmarkScan):
             yield Chunk(xyz, table.take(columns, axis=1), codes)
 
     def write_labelled(
-        self, output: Path, labels: Iterator[Labels], size: int = CHUNK_SIZE, confidence: bool = False
+        self,
+        output: Path,
+        labels: Iterator[Labels],
+        size: int = CHUNK_SIZE,
+        confidence: bool = False,
+        height: bool = False,
     ) -> None:
         raise TypeError("Arrays have no labelled copy.")
 

@@ -122,7 +122,12 @@ def _block(at: Place, long: float, wide: float, use: str, flat: float) -> None:
                 elif claim(plot := edge.grounded(x, deep / 2), front, deep):
                     building(plot, front, deep, high * dice.uniform(0.75, 1.25), dice.chance(flat))
     if use in ("park", "parking") and dice.chance(0.4):  # A pitch or a yard, as level as water.
-        claim(at.moved(0, 0, -dice.scale(0.1, 3)), *dice.uniform(0.5, 0.9, 2) * (long, wide), yard=1)
+        claim(
+            at.moved(0, 0, -dice.scale(0.1, 3)),
+            long * dice.uniform(0.5, 0.9),
+            wide * dice.uniform(0.5, 0.9),
+            1,
+        )
     if use == "parking" and claim(at, *(size := np.minimum((long - 4, wide - 4), 70))):
         full = dice.uniform(0.1, 0.9)
         for x, y in product(np.arange(3, size[0] - 3, 8), np.arange(2, size[1] - 2, 2.6)):

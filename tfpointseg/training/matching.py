@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from pathlib import PurePath
 
 from tfpointseg.datasets import Schema
+from tfpointseg.datasets.class_names import ASPRS_GROUND
 from tfpointseg.records.manifest import Manifest
 
 # `inspect` gives LAS code 1 the standard's name, where the bundled model says "other".
 _SYNONYMS = {"unclassified": "other"}
-_ASPRS_GROUND = 2
 
 
 def match_names(old: Sequence[str], new: Sequence[str]) -> dict[int, int]:
@@ -26,7 +26,7 @@ def match_classes(old: Schema, new: Schema, las_codes: bool = False) -> dict[int
     theirs, ours = list(old.classes.values()), list(new.classes.values())
     matches = match_names(old.class_names, new.class_names)
     agreed = [bool({*ours[own]} & {*theirs[other]}) for own, other in matches.items()]
-    if not (all(agreed) if agreed else las_codes and _ASPRS_GROUND in old.classes.get("ground", ())):
+    if not (all(agreed) if agreed else las_codes and ASPRS_GROUND in old.classes.get("ground", ())):
         return matches
     owners = {code: at for at, codes in enumerate(theirs) for code in codes}
     for place, codes in enumerate(ours):
