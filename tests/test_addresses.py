@@ -19,6 +19,7 @@ from tfpointseg.datasets import find_files
 from tfpointseg.datasets.finding import scans_matching
 from tfpointseg.errors import UserError
 from tfpointseg.io import Labels, ReadOptions, open_file
+from tfpointseg.io.damage import opened
 from tfpointseg.paths import as_path
 from tfpointseg.training.config import TrainingConfig
 from tfpointseg.training.run_writer import RunWriter
@@ -106,13 +107,13 @@ def test_a_header_is_read_by_range(s3, bucket, tmp_path):
     assert s3.traffic["read"] < 70_000 < local.stat().st_size / 10
 
 
-def test_a_path_asks_for_its_size_once_and_reads_what_it_then_writes(s3, bucket):
+def test_a_reader_asks_for_a_size_once_and_sees_what_its_path_then_writes(s3, bucket):
     path = as_path(f"{bucket}/a")
     for content in (b"first", b"the second"):
         path.write_bytes(content)
         s3.traffic.clear()
         for _ in range(3):
-            with path.open("rb") as file:
+            with opened(path) as file:
                 assert file.read() == content
         assert s3.traffic["requests"] == 2
 

@@ -64,7 +64,6 @@ class BucketPath(ProxyUPath):
     A plain one takes a failed request for a missing file, reads names as patterns, and makes buckets.
     """
 
-    # As this very object last saw it. Readers open a scan many times, and one look serves them all.
     _status: Status | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -141,6 +140,10 @@ class BucketPath(ProxyUPath):
 
     def open(self, mode: str) -> io.BufferedReader:  # type: ignore[override]
         assert mode == "rb", "An object is written whole."
+        return io.BufferedReader(_RangeReader(self, self.stat()))
+
+    def reopen(self) -> io.BufferedReader:
+        """Opens it as this very path last saw it, which spares a request. Readers open a scan many times."""
         return io.BufferedReader(_RangeReader(self, self._status or self.stat()))
 
     def read_bytes(self) -> bytes:

@@ -9,7 +9,7 @@ from tests.io.e57_files import station, write_e57
 from tests.io.helpers import label, patched, read
 from tests.io.test_ground_frame import assert_true_to_the_ground
 from tfpointseg.errors import FileError
-from tfpointseg.io import ReadOptions, open_file
+from tfpointseg.io import Labels, ReadOptions, open_file
 
 XYZ = np.random.default_rng(0).uniform(-20, 20, (300, 3))
 ORIGIN = np.array([651_000, 5_412_000, 100])
@@ -152,6 +152,13 @@ def test_a_crs_in_feet_needs_the_unit_and_is_true_of_the_copy(path, units, metre
         read(path)
     for cloud in (read(path, units=units), read(label(path, np.ones(300), units=units))):
         assert_allclose(cloud.xyz, (XYZ + ORIGIN) * metres, rtol=0, atol=1e-4)
+
+
+def test_heights_are_in_the_copys_unit(path):
+    file = open_file(write_e57(path, station(XYZ + ORIGIN), crs="EPSG:2263"), ReadOptions(units="m"))
+    labels = Labels(np.ones(300, int), height=np.full(300, 12, np.float32))
+    file.write_labelled(output := path.with_suffix(".laz"), iter([labels]), height=True)
+    assert_allclose(laspy.read(output).HeightAboveGround, 39.37, atol=1e-3)
 
 
 def test_web_mercator_is_read_in_ground_metres_and_copied_as_stored(path):

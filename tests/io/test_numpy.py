@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from tests.io.helpers import label, patched, read, vertices, xyz_of
 from tfpointseg.datasets import find_files
 from tfpointseg.errors import FileError
-from tfpointseg.io import numpy_files, open_file
+from tfpointseg.io import Labels, ReadOptions, numpy_files, open_file
 
 TABLE = np.random.default_rng(0).integers(0, 100, (250, 5))
 COLUMNS = ("x", "y", "z", "label", "intensity")
@@ -88,6 +88,16 @@ def test_an_archive_keeps_its_other_arrays(tmp_path, save, arrays, changed):
         assert list(copy) == list(expected)
         for name, values in expected.items():
             assert_array_equal(copy[name], values)
+
+
+@pytest.mark.parametrize("save", [np.save, np.savez])
+def test_new_heights_replace_those_in_a_table(tmp_path, save):
+    save(tmp_path / "a", TABLE.astype(float))
+    file = open_file(next(tmp_path.iterdir()), ReadOptions(columns=(*COLUMNS[:4], "HeightAboveGround")))
+    output = file.path.with_stem("b")
+    file.write_labelled(output, iter([Labels(CODES, height=np.float32(CODES / 2))]), height=True)
+    copy = np.load(output) if save is np.save else np.load(output)["arr_0"]
+    assert_array_equal(copy, np.column_stack([TABLE[:, :3], CODES, CODES / 2]))
 
 
 def test_objects_are_never_unpickled(tmp_path):

@@ -209,7 +209,6 @@ def test_a_header_that_a_program_wrote_as_a_comment_is_still_a_header(tmp_path, 
 @pytest.mark.parametrize(
     ("name", "content", "kind"),
     [
-        ("a.dat", b"ASTM-E57\1\0\0\0", "E57"),
         ("a.zip", b"PK\3\4\x14\0", "an archive"),
         ("a.tif", b"II*\0\x08\0\0\0", "a TIFF raster"),
         (
@@ -225,6 +224,13 @@ def test_an_unsupported_format_is_called_that(tmp_path, name, content, kind):
     (tmp_path / name).write_bytes(content)
     with pytest.raises(FileError, match=f"is {kind}.* not a supported format"):
         _ = open_file(tmp_path / name).info
+
+
+@pytest.mark.parametrize(("content", "suffix"), [(b"ASTM-E57\1\0\0\0", "e57"), (b"\x93NUMPY\1\0", "npy")])
+def test_a_format_under_another_extension_is_told_its_own(tmp_path, content, suffix):
+    (tmp_path / "a.dat").write_bytes(content)
+    with pytest.raises(FileError, match=f"Rename it to end in .{suffix}"):
+        _ = open_file(tmp_path / "a.dat").info
 
 
 def test_a_short_row_is_not_labelled_in_the_next_ones_cells(tmp_path):

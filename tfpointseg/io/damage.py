@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from tfpointseg.errors import FileError
+from tfpointseg.paths import in_bucket
 
 
 def damaged(path: Path, cause: object) -> FileError:
@@ -23,7 +24,7 @@ def check_point_count(path: Path, claimed: int, held: int) -> None:
 def opened(path: Path, start: int = 0) -> Iterator[BinaryIO]:
     """Opens a file that has content, at byte `start`."""
     try:
-        stream = path.open("rb")
+        stream = remote.reopen() if (remote := in_bucket(path)) else path.open("rb")
     except OSError as error:
         raise FileError(
             path, f"cannot be opened: {error.strerror}. Check the path and its permissions."

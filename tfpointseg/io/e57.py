@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -14,9 +14,10 @@ from tfpointseg.io.batches import Columns, LabelQueue, finite_bounds, rebatch_co
 from tfpointseg.io.e57_copy import FULL_SCALE, STATION, write_laz
 from tfpointseg.io.e57_stations import Contents, Range, Station, read_contents, read_stations
 from tfpointseg.io.field_file import Edit, FieldFile
-from tfpointseg.io.fields import AXES, COLOURS, STANDARD_FEATURES
+from tfpointseg.io.fields import AXES, COLOURS, STANDARD_FEATURES, plain
 from tfpointseg.io.ground_frame import GroundFrame, ground_frame
 from tfpointseg.io.las_crs import frame_of, parse_crs
+from tfpointseg.io.las_header import CLASSIFICATION
 from tfpointseg.io.units import Frame, in_degrees
 
 logger = logging.getLogger(__name__)
@@ -132,6 +133,10 @@ class E57File(FieldFile):
     def code_advice(self) -> str:
         return "Its copy is LAZ, so give the classes codes in that range."
 
+    @property
+    def writes_classification(self) -> bool:
+        return plain(self.fields.label or CLASSIFICATION) == CLASSIFICATION
+
     def output_name(self, relative: Path) -> Path:
         return relative.with_suffix(".laz")
 
@@ -139,6 +144,7 @@ class E57File(FieldFile):
         # The copy's CRS must be true of it, whatever unit the user has said that this file is in.
         factors = self.frame.metres / frame_of(self._crs, self.path).metres if self._crs else np.ones(3)
         bounds = np.zeros((2, 3)) if self._survey.bounds is None else self._survey.bounds
+        edit = replace(edit, height_unit=edit.height_unit / abs(float(factors[2])))
         write_laz(self, output, edit, labels, self._crs, bounds, factors, self._contents.created)
 
 
