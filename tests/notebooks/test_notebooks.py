@@ -41,7 +41,7 @@ def test_fit_learns_the_street_and_the_scores_are_those_of_the_labels_shown(tmp_
 @pytest.mark.slow
 def test_fine_tuning_learns_a_class_that_the_bundled_model_lacks(tmp_path):
     run = Finished("2_fine_tune_on_your_tiles", tmp_path, before="before['iou']", after="after['iou']")
-    assert run.before["ground"] > 0.7 and "wire conductor" not in run.before
+    assert run.before["ground"] > 0.7 and run.before["class 64"] == 0
     assert min(run.after["ground"], run.after["building"]) > 0.8
     assert (len(run.views), run.stderr) == (2, "")
 
@@ -53,7 +53,7 @@ def test_fine_tuning_learns_a_class_that_the_bundled_model_lacks(tmp_path):
         for name in ("new_tiles", "labelled")
     )
     assert (labels == truth).mean() > 0.9
-    assert (labels[truth == 14] == 14).mean() > 0.5
+    assert (labels[truth == 64] == 64).mean() > 0.5
 
 
 @pytest.mark.slow
