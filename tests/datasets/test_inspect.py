@@ -13,7 +13,7 @@ from tfpointseg.datasets import load_dataset
 from tfpointseg.datasets.inspection import inspect_files
 from tfpointseg.errors import UserError
 from tfpointseg.io import ReadOptions, open_file
-from tfpointseg.viz.cloud import read_cloud
+from tfpointseg.viz.cloud import read_parts
 
 ORIGIN = np.array([651_000, 6_860_000, 30])
 
@@ -178,8 +178,8 @@ def test_las_classification_is_no_label_where_another_field_is_named(tmp_path):
     file = open_file(write_tile(tmp_path / "a.las"), ReadOptions(label="truth"))
     (summary,) = inspect_files([file], lambda _: None).summaries
     assert not summary.code_counts
-    assert not read_cloud(file, None, 1000).codes()
-    assert read_cloud(open_file(file.path), None, 1000).codes()
+    assert not next(read_parts([file], []))[1].codes()
+    assert next(read_parts([open_file(file.path)], []))[1].codes()
 
 
 def test_a_disk_error_leaves_a_file_without_a_footprint(tmp_path, monkeypatch):
