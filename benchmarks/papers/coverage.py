@@ -7,14 +7,13 @@ only on the searches, so nothing is trained.
 import numpy as np
 
 import tfpointseg
-from benchmarks.papers.runner import argument_parser, mean_and_each
+from benchmarks.papers.arguments import argument_parser
+from benchmarks.papers.centres import crops
+from benchmarks.papers.verdicts import mean_and_each
 from tfpointseg import ops
 from tfpointseg.cli.tables import print_table
 from tfpointseg.layers import Cloud, subset
-from tfpointseg.layers.cloud import Packing
 from tfpointseg.models import PointSIFTNet
-
-CROPS = 32
 
 
 def shares(model: PointSIFTNet, cloud: Cloud) -> list[tuple[float, float]]:
@@ -36,12 +35,7 @@ def main() -> None:
     arguments = argument_parser(__doc__).parse_args()
     records = tfpointseg.Records(arguments.records)
     model = tfpointseg.models.create("pointsift", records.spec, "paper")
-    measured = []
-    for seed in arguments.seeds:
-        inputs, _ = next(iter(records.dataset("train", model, CROPS, seed=seed)))
-        packing = Packing(inputs["mask"])
-        voxels = packing.flatten(inputs["xyz"]) / records.spec.voxel_size
-        measured.append(shares(model, Cloud(voxels, packing.row_splits)))
+    measured = [shares(model, crops(records, model, seed)) for seed in arguments.seeds]
     sizes = model.window.points * np.cumprod([1, *model.ratios[:-1]])
     print_table(
         ["points", "set abstraction alone", "with PointSIFT"],

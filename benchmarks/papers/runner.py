@@ -1,93 +1,127 @@
-"""Trains variants of a model with equal numbers of steps, and scores each on every point of the val split."""
+"""Trains and scores runs in a folder, from which an interrupted experiment goes on."""
 
-import argparse
 import hashlib
 import json
-import statistics
-import tempfile
-from collections.abc import Mapping, Sequence
+import multiprocessing
+import sys
+import time
+from collections.abc import Sequence
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import keras
+import numpy as np
+from pydantic_core import to_jsonable_python
+
 import tfpointseg
-from tfpointseg.cli.tables import print_table
 from tfpointseg.datasets import Dataset
-from tfpointseg.inference.evaluation import evaluate_files
-from tfpointseg.inference.truth import Truth
-from tfpointseg.inference.window_labeller import LocalLabeller
-from tfpointseg.records.augmentation import Augmentation
-from tfpointseg.training.config import Recipe, TrainingConfig
+from tfpointseg.scores import write_scores
+from tfpointseg.training.config import TrainingConfig
 from tfpointseg.training.runs import load_run_info
 
-# The settings of the tables in docs/papers.md, which must not drift with the default recipe.
-RECIPE = Recipe(
-    optimizer="adamw",
-    learning_rate=8e-3,
-    augmentation=Augmentation(
-        stretch=0,
-        jitter=0,
-        hills=0,
-        strays=0,
-        roofs=0,
-        cliffs=0,
-        feature_noise=0,
-        feature_dropout=0.1,
-        thinning=0.1,
-    ),
-)
+LEAST_STEPS = 20  # `train` has no shorter epoch.
+_MOVE = np.array([651000.37, 5412000.11, 1500.23])
 
 
-def argument_parser(
-    description: str | None, records: bool = True, seeds: bool = True
-) -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(description=description)
-    if records:
-        parser.add_argument("records", help="a folder that `tfpointseg build` wrote")
-    if seeds:
-        parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1])
-    return parser
+class _Records(tfpointseg.Records):
+    """Hides the val split, so that it does not choose the weights that it scores."""
+
+    def __init__(self, folder: Path, steps: int | None) -> None:
+        super().__init__(folder)
+        self.manifest = self.manifest.model_copy(update={"splits": {"train": self.manifest.splits["train"]}})
+        self._steps = steps
+
+    def steps_per_epoch(self, *args: Any) -> int:
+        return self._steps or super().steps_per_epoch(*args)
 
 
-def mean_and_each(values: Sequence[float]) -> str:
-    return f"{statistics.mean(values):.3f} ({', '.join(f'{value:.3f}' for value in values)})"
+class _Clock(keras.callbacks.Callback):
+    def __init__(self) -> None:
+        super().__init__()
+        self.times: list[float] = []
+
+    def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
+        self.times.append(time.process_time())
 
 
-def compare(description: str | None, model: str, variants: Mapping[str, dict[str, Any]]) -> None:
-    """Runs a command that prints a row for each variant: the options that it changes in the small preset."""
-    parser = argument_parser(description)
-    parser.add_argument("--epochs", type=int, default=15)
-    parser.add_argument("--keep", type=Path, help="keep the runs here, and reuse those that have finished")
-    arguments = parser.parse_args()
+@dataclass
+class Run:
+    """One model, trained and then scored on every point of the val split.
 
-    rows = []
-    with tempfile.TemporaryDirectory() as scratch:
-        for name, options in variants.items():
-            config = TrainingConfig(model=model, options=options, recipe=RECIPE)
-            results = [
-                _result(arguments.records, config, arguments.epochs, seed, arguments.keep or Path(scratch))
-                for seed in arguments.seeds
-            ]
-            scores = [
-                mean_and_each([result[key] for result in results]) for key in ("miou", "overall_accuracy")
-            ]
-            rows.append([name, f"{results[0]['weights']:,}", str(results[0]["steps"]), *scores])
-    print_table(["variant", "weights", "steps", "mIoU (each seed)", "accuracy (each seed)"], rows)
+    Attributes:
+        work: The folder of all runs.
+        steps: Of an epoch, if not a pass over the records.
+        moves: How many times the first val scene is also moved and scored.
+    """
+
+    work: Path
+    records: Path
+    config: TrainingConfig
+    seed: int
+    epochs: int = 1
+    steps: int | None = None
+    moves: int = 0
+
+    @cached_property
+    def folder(self) -> Path:
+        """Named for all that it depends on, so tables share their equal runs and never get a stale one."""
+        config, records = self.config, tfpointseg.Records(self.records)
+        options = tfpointseg.models.MODELS[config.model].presets[config.preset] | config.options
+        facts = [records.digest(), options, config.recipe, self.epochs, self.steps, self.moves]
+        digest = hashlib.sha256(json.dumps(to_jsonable_python(facts), sort_keys=True).encode()).hexdigest()
+        return self.work / "runs" / f"{records.spec.name}-{config.model}-{digest[:12]}-seed{self.seed}"
+
+    @property
+    def scores_path(self) -> Path:
+        return self.folder / "result.json"
+
+    @property
+    def scores(self) -> dict[str, Any]:
+        return json.loads(self.scores_path.read_bytes())
+
+    def finish(self) -> None:
+        records, clock = _Records(self.records, self.steps), _Clock()
+        if not ((info := load_run_info(self.folder)) and info.finished):
+            tfpointseg.train(
+                records, self.folder, self.config, epochs=self.epochs, seed=self.seed, callbacks=[clock]
+            )
+        segmenter, dataset = tfpointseg.Segmenter(self.folder), Dataset.from_dict(records.manifest.dataset)
+        scores = segmenter.evaluate(dataset) | {
+            "steps": load_run_info(self.folder).steps,
+            "processor_seconds_a_step": np.median(np.diff(clock.times)) if len(clock.times) > 1 else None,
+        }
+        if self.moves:
+            scores["moved"] = _largest_change(segmenter, dataset, self.moves)
+        write_scores(scores, self.scores_path)
 
 
-def _result(source: str, config: TrainingConfig, epochs: int, seed: int, folder: Path) -> dict[str, Any]:
-    options = {**tfpointseg.models.MODELS[config.model].presets[config.preset], **config.options}
-    identity = repr((source, config.model, sorted(options.items()), config.recipe, epochs, seed))
-    path = folder / f"{hashlib.sha256(identity.encode()).hexdigest()[:16]}.json"
-    if not path.exists():
-        records = tfpointseg.Records(source)
-        # Without a val split, training does not stop to validate after each epoch.
-        records.manifest = records.manifest.model_copy(
-            update={"splits": {"train": records.manifest.splits["train"]}}
-        )
-        run = path.with_suffix("")
-        model = tfpointseg.train(records, run, config, epochs=epochs, seed=seed)
-        dataset = Dataset.from_dict(records.manifest.dataset)
-        scores = evaluate_files(LocalLabeller(model), dataset.files("val"), truth=Truth.of_val(dataset))
-        facts = {"identity": identity, "weights": model.count_params(), "steps": load_run_info(run).steps}
-        path.write_text(json.dumps({**facts, **scores}), encoding="utf-8")
-    return json.loads(path.read_bytes())
+def _largest_change(segmenter: tfpointseg.Segmenter, dataset: Dataset, moves: int) -> float:
+    file, names = dataset.files("val")[0], segmenter.model.spec.features
+    scene = next(file.chunks(names, file.info.points))
+    cloud = {"labels": scene.codes, **dict(zip(names, scene.features.T, strict=True))}
+    still, *moved = (
+        segmenter.evaluate(cloud | {"xyz": scene.xyz + _MOVE * number / moves})["miou"]
+        for number in range(moves + 1)
+    )
+    return max(abs(score - still) for score in moved)
+
+
+def finish_all(runs: Sequence[Run]) -> None:
+    due = list({run.folder: run for run in runs if not run.scores_path.exists()}.values())
+    for number, run in enumerate(due, 1):
+        print(f"Run {number} of {len(due)}: {run.folder}", file=sys.stderr, flush=True)
+        # A process each, so that traced graphs do not pile up over hundreds of runs.
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+            process.submit(run.finish).result()
+
+
+def records_of(dataset: Dataset, work: Path) -> Path:
+    """Built once for each definition of a dataset."""
+    digest = hashlib.sha256(json.dumps(dataset.to_dict()).encode()).hexdigest()
+    folder = work / "records" / f"{dataset.schema.name}-{digest[:12]}"
+    if not (folder / "manifest.json").exists():
+        tfpointseg.build_records(dataset, folder)
+    return folder

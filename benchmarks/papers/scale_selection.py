@@ -1,24 +1,30 @@
 """PointSIFT, "Effectiveness of Scale Selection": `python -m benchmarks.papers.scale_selection`.
 
-A module of three units learns to tell which of four shapes each point lies on. Shapes come in three sizes,
-matched to the units' reach. A shape's estimated size is the unit with the highest mean squared activation.
+A network learns from coordinates which of four shapes each point lies on. Shapes come in three sizes, matched
+to the reach of its first module's three units. A shape's estimated size is the unit with the highest mean
+squared activation. The same network untrained is the control, since geometry alone may favour a unit.
 """
 
 import itertools
+from typing import Any
 
 import keras
 import numpy as np
 import tensorflow as tf
 
 import tfpointseg
-from benchmarks.papers.runner import argument_parser, mean_and_each
+from benchmarks.papers.arguments import argument_parser
+from benchmarks.papers.verdicts import mean_and_each
 from tfpointseg.cli.tables import print_table
-from tfpointseg.layers import Cloud, PointSIFT
+from tfpointseg.datasets import DataSpec
+from tfpointseg.layers import Cloud
 from tfpointseg.layers.cloud import Packing
+from tfpointseg.models import PointSIFTNet
 
 SHAPES = ("disc", "square", "sphere", "cube")
 HALF_WIDTHS = (1.5, 3.0, 4.5)  # In point spacings. One octant step covers about 1.5.
-TRAINING_SHAPES, TEST_SHAPES = 10_000, 1_000
+TEST_SHAPES, BATCH = 1_000, 16
+_SETTLING_BATCHES = 50  # The moving statistics then keep 0.5% of their first values.
 _ROOM = 6 * int(2 * max(HALF_WIDTHS)) ** 2  # The points of the largest cube.
 
 
@@ -48,40 +54,75 @@ def generate(count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarr
     return xyz, labels, sizes
 
 
-def selection(module: PointSIFT, xyz: np.ndarray, sizes: np.ndarray) -> tuple[float, float]:
-    """How often unit i is the most active on size i; and the same for the best pairing of units and sizes."""
+class ShapeNet(PointSIFTNet):
+    """Reads coordinates, as the paper's network does, in place of the encoded heights."""
+
+    def build_network(self, channels: int) -> int:
+        return super().build_network(3)
+
+    def point_logits(self, cloud: Cloud, features: tf.Tensor, training: bool = False, *_: Any) -> tf.Tensor:
+        return self.classifier(self.network(cloud, cloud.xyz, training))
+
+
+def as_inputs(xyz: np.ndarray) -> dict[str, np.ndarray]:
+    return {"xyz": xyz, "features": xyz[..., :0], "mask": np.isfinite(xyz[..., 0])}
+
+
+def as_cloud(xyz: np.ndarray) -> Cloud:
     packing = Packing(np.isfinite(xyz[..., 0]))
-    cloud = Cloud(packing.flatten(xyz), packing.row_splits)
-    outputs = module.scales(tf.ones_like(cloud.xyz[:, :1]), cloud)
-    energies = [np.add.reduceat(np.square(output).sum(axis=1), cloud.row_splits[:-1]) for output in outputs]
-    chosen = np.argmax(energies, axis=0)
-    scores = [
-        np.mean(np.take(order, chosen) == sizes) for order in itertools.permutations(range(len(outputs)))
-    ]
-    return scores[0], max(scores)
+    return Cloud(packing.flatten(xyz), packing.row_splits)
 
 
-def run(seed: int) -> dict[str, float]:
-    keras.utils.set_random_seed(seed)
-    rng = np.random.default_rng(seed)
-    module, points = PointSIFT(radius=2.5, units=32, depth=len(HALF_WIDTHS)), keras.Input((None, 3))
-    features = module(keras.ops.ones_like(points[..., :1]), points)
-    model = keras.Model(points, keras.layers.Dense(len(SHAPES))(features))
-    model.compile(keras.optimizers.Adam(3e-3), tfpointseg.losses.PointCrossentropy())
-    model.fit(*generate(TRAINING_SHAPES, rng)[:2], batch_size=16, verbose=0)
+def scales(model: ShapeNet, cloud: Cloud, training: bool = False) -> list[tf.Tensor]:
+    return model.down_modules[0].scales(model.entry(cloud.xyz, training=training), cloud, training)
 
-    xyz, labels, sizes = generate(TEST_SHAPES, rng)
-    in_order, best = selection(module, xyz, sizes)
+
+def selection(outputs: list[tf.Tensor], cloud: Cloud, sizes: np.ndarray) -> dict[str, float]:
+    sums = [np.add.reduceat(np.square(output).sum(axis=1), cloud.row_splits[:-1]) for output in outputs]
+    energies = np.array(sums) / np.diff(cloud.row_splits)
+    chosen = energies.argmax(axis=0)
+    # Each unit ends in a batch norm, whose scale the next layer can undo, so its level means nothing.
+    relative = (energies / energies.mean(axis=1, keepdims=True)).argmax(axis=0)
+    pairings = list(itertools.permutations(range(len(outputs))))
     return {
-        "points given the right shape": np.mean((np.argmax(model(xyz), axis=-1) == labels)[labels >= 0]),
-        "size right, unit i for size i": in_order,
-        "size right, best pairing": best,
+        "shapes that choose the commonest unit": np.bincount(chosen).max() / len(chosen),
+        "size right, unit i for size i": np.mean(chosen == sizes),
+        "size right, best pairing": max(np.mean(np.take(it, chosen) == sizes) for it in pairings),
+        "size right, each unit against its own mean": np.mean(relative == sizes),
     }
 
 
+def run(seed: int, shapes: int, epochs: int) -> tuple[dict[str, float], dict[str, float]]:
+    """The measures before and after training."""
+    keras.utils.set_random_seed(seed)
+    rng = np.random.default_rng(seed)
+    classes = {name: (code,) for code, name in enumerate(SHAPES)}
+    spec = DataSpec(name="shapes", classes=classes, features=(), voxel_size=1)
+    options = {"stem": 32, "module_radii": (2.5, 5, 10, 20), "down_depths": (3, 3, 0, 0), "residual": False}
+    model = tfpointseg.models.create(ShapeNet, spec, **options)
+    xyz, labels, sizes = generate(TEST_SHAPES, rng)
+    cloud = as_cloud(xyz)
+
+    def measure() -> dict[str, float]:
+        right = (np.argmax(model(as_inputs(xyz)), axis=-1) == labels)[labels >= 0]
+        return {"points given the right shape": right.mean(), **selection(scales(model, cloud), cloud, sizes)}
+
+    for _ in range(_SETTLING_BATCHES):
+        scales(model, as_cloud(generate(BATCH, rng)[0]), training=True)
+    untrained = measure()
+    model.compile(keras.optimizers.Adam(3e-3), tfpointseg.losses.PointCrossentropy())
+    points, truth, _ = generate(shapes, rng)
+    model.fit(as_inputs(points), truth, batch_size=BATCH, epochs=epochs, verbose=0)
+    return untrained, measure()
+
+
 if __name__ == "__main__":
-    results = [run(seed) for seed in argument_parser(__doc__, records=False).parse_args().seeds]
+    parser = argument_parser(__doc__, records=False)
+    parser.add_argument("--shapes", type=int, default=10_000)
+    parser.add_argument("--epochs", type=int, default=5)
+    arguments = parser.parse_args()
+    stages = list(zip(*(run(it, arguments.shapes, arguments.epochs) for it in arguments.seeds), strict=True))
     print_table(
-        ["measure", "share (each seed)"],
-        ([name, mean_and_each([result[name] for result in results])] for name in results[0]),
+        ["share (each seed)", "untrained", "trained"],
+        ([name, *(mean_and_each([it[name] for it in stage]) for stage in stages)] for name in stages[0][0]),
     )

@@ -10,7 +10,7 @@ import timeit
 import numpy as np
 
 import tfpointseg
-from benchmarks.papers.runner import argument_parser
+from benchmarks.papers.arguments import argument_parser
 from tfpointseg.cli.tables import print_table
 from tfpointseg.datasets import Dataset
 from tfpointseg.models import MODELS, SegmentationModel

@@ -52,7 +52,7 @@ class ADConv(PointLayer):
         `[m, units]`.
 
     Example:
-        `coarse = ADConv(64, radius=0.1)(features, cloud, random_rows(cloud, 0.25))`
+        `coarse = ADConv(64, radius=0.1)(features, cloud, random_rows(cloud, 0.25, seed=1))`
     """
 
     def __init__(

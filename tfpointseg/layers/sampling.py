@@ -13,14 +13,17 @@ def farthest_rows(cloud: Cloud, ratio: float) -> tf.Tensor:
     )
 
 
-def random_rows(cloud: Cloud, ratio: float) -> tf.Tensor:
+def random_rows(cloud: Cloud, ratio: float, seed: int = 0) -> tf.Tensor:
     """The rows of `ceil(ratio * size)` points of each cloud: those of lowest `ops.position_hash`.
 
     So the same points give the same draw in any order, and points that have moved give a fresh one.
+
+    In a model, give a `seed` other than 0. Prediction has already kept each voxel's lowest hash under that
+    one, so the draw would favour the voxels that held the most points.
     """
     rows, splits = tf.range(tf.shape(cloud.xyz)[0]), tf.cast(cloud.row_splits, tf.int32)
     owners = tf.searchsorted(splits, rows, side="right") - 1
-    lots = tf.cast(owners, tf.int64) * 2**32 + tf.cast(ops.position_hash(cloud.xyz), tf.int64)
+    lots = tf.cast(owners, tf.int64) * 2**32 + tf.cast(ops.position_hash(cloud.xyz, seed), tf.int64)
     drawn = rows < tf.gather(splits[:-1] + _counts(cloud, ratio), owners)
     return _ascending(tf.boolean_mask(tf.argsort(lots), drawn), cloud)
 

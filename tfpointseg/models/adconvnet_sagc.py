@@ -1,5 +1,6 @@
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, ClassVar
 
 import keras
@@ -25,6 +26,9 @@ class ADConvnetSAGC(EncoderDecoder):
         aggregation: For the paper's Table 5, `"mean"` gives all neighbours one weight, and
             `"set_abstraction"` puts PointNet++'s layer, at the same centres, in the place of `ADConv`.
         sagc: For the same table, whether there is a `SAGC` module.
+        sampling_seed: Of the draw of centres. With 0, which files saved without one have, they crowd
+            where a scan is dense: see `random_rows`.
+        farthest: Whether the centres are PointNet++'s farthest points instead, against the paper.
         args, kwargs: Those of `EncoderDecoder`.
 
     Example:
@@ -41,6 +45,7 @@ class ADConvnetSAGC(EncoderDecoder):
             "neighbors": 32,
             "widths": (64, 96, 128, 192),
             "hidden_offset_levels": 4,
+            "sampling_seed": 1,
             "up_widths": ((128,), (96,), (64,), (32, 32)),
         },
         "paper": {
@@ -51,6 +56,7 @@ class ADConvnetSAGC(EncoderDecoder):
             "neighbors": 64,
             "widths": (64, 128, 256, 512),
             "hidden_offset_levels": 1,
+            "sampling_seed": 1,
             "up_widths": ((256, 256), (256, 256), (256, 128), (128, 128)),
         },
     }
@@ -62,6 +68,8 @@ class ADConvnetSAGC(EncoderDecoder):
         hidden_offset_levels: int,
         aggregation: str = "attention",
         sagc: bool = True,
+        sampling_seed: int = 0,
+        farthest: bool = False,
         **kwargs: Any,
     ) -> None:
         super().__init__(*args, **kwargs)
@@ -74,7 +82,10 @@ class ADConvnetSAGC(EncoderDecoder):
         self.hidden_offset_levels = hidden_offset_levels
         self.aggregation = aggregation
         self.sagc = sagc
-        self.sample = random_rows
+        self.sampling_seed = sampling_seed
+        self.farthest = farthest
+        if not farthest:
+            self.sample = partial(random_rows, seed=sampling_seed)
         self.downs = [self._down(level) for level in range(len(widths))]
         if sagc:
             self.down_modules = [*[None] * len(widths), SAGC(dtype=self.dtype_policy)]
@@ -99,4 +110,6 @@ class ADConvnetSAGC(EncoderDecoder):
             "hidden_offset_levels": self.hidden_offset_levels,
             "aggregation": self.aggregation,
             "sagc": self.sagc,
+            "sampling_seed": self.sampling_seed,
+            "farthest": self.farthest,
         }
