@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks.papers.runner import Run, finish_all, records_of
+from benchmarks.papers.runner import Run, finish_all, records_of, steps
 from tfpointseg.cli.tables import print_table
 from tfpointseg.datasets import load_dataset
 from tfpointseg.scores import combine_folds
@@ -37,7 +37,9 @@ def main() -> None:
     parser.add_argument("paper", choices=HEADLINES)
     parser.add_argument("data", type=Path, help="the dataset's folder, as it is released")
     parser.add_argument("--work", type=Path, required=True, help="for the records and runs")
-    parser.add_argument("--epochs", type=int, default=100)
+    parser.add_argument("--epochs", type=int, default=50)
+    # A pass over thinned points can be so short that a rate which falls each epoch is spent at once.
+    parser.add_argument("--steps", type=steps, default=1000, help="of an epoch")
     parser.add_argument("--batch-size", type=int, help="in place of the paper's")
     parser.add_argument("--folds", nargs="+", help="only these, such as s3dis-area5")
     parser.add_argument("--models", nargs="+", help="only these of the table's rows")
@@ -58,7 +60,7 @@ def main() -> None:
         if arguments.batch_size:
             recipe = config.recipe.model_copy(update={"batch_size": arguments.batch_size})
             config = config.model_copy(update={"recipe": recipe})
-        runs = [Run(work, fold, config, arguments.seed, arguments.epochs) for fold in folds]
+        runs = [Run(work, fold, config, arguments.seed, arguments.steps, arguments.epochs) for fold in folds]
         finish_all(runs)
         scores = combine_folds([run.scores_path for run in runs])
         results.append({"mIoU": scores["miou"], "accuracy": scores["overall_accuracy"], **scores["iou"]})

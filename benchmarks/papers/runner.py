@@ -1,5 +1,6 @@
 """Trains and scores runs in a folder, from which an interrupted experiment goes on."""
 
+import argparse
 import hashlib
 import json
 import multiprocessing
@@ -22,20 +23,26 @@ from tfpointseg.scores import write_scores
 from tfpointseg.training.config import TrainingConfig
 from tfpointseg.training.runs import load_run_info
 
-LEAST_STEPS = 20  # `train` has no shorter epoch.
+_LEAST_STEPS = 20  # `train` has no shorter epoch.
 _MOVE = np.array([651000.37, 5412000.11, 1500.23])
+
+
+def steps(text: str) -> int:
+    if int(text) < _LEAST_STEPS:
+        raise argparse.ArgumentTypeError(f"expected at least {_LEAST_STEPS}, got {text}")
+    return int(text)
 
 
 class _Records(tfpointseg.Records):
     """Hides the val split, so that it does not choose the weights that it scores."""
 
-    def __init__(self, folder: Path, steps: int | None) -> None:
+    def __init__(self, folder: Path, steps: int) -> None:
         super().__init__(folder)
         self.manifest = self.manifest.model_copy(update={"splits": {"train": self.manifest.splits["train"]}})
         self._steps = steps
 
     def steps_per_epoch(self, *args: Any) -> int:
-        return self._steps or super().steps_per_epoch(*args)
+        return self._steps
 
 
 class _Clock(keras.callbacks.Callback):
@@ -53,7 +60,7 @@ class Run:
 
     Attributes:
         work: The folder of all runs.
-        steps: Of an epoch, if not a pass over the records.
+        steps: Of an epoch.
         moves: How many times the first val scene is also moved and scored.
     """
 
@@ -61,8 +68,8 @@ class Run:
     records: Path
     config: TrainingConfig
     seed: int
+    steps: int
     epochs: int = 1
-    steps: int | None = None
     moves: int = 0
 
     @cached_property

@@ -8,7 +8,7 @@ from itertools import product
 from pathlib import Path
 
 from benchmarks.papers.claims import TABLES, Table
-from benchmarks.papers.runner import LEAST_STEPS, Run, finish_all, records_of
+from benchmarks.papers.runner import Run, finish_all, records_of, steps
 from benchmarks.papers.verdicts import Difference, mean_and_each, overall, verdict
 from tfpointseg.cli.tables import print_table
 from tfpointseg.datasets import load_dataset
@@ -23,9 +23,9 @@ def report(table: Table, runs: Runs, datasets: list[str], budgets: list[int]) ->
     def scores(*cell: str | int, key: str = "miou") -> list[float]:
         return [run.scores[key] for run in runs[cell]]
 
-    steps = [f"{budget:,} steps" for budget in budgets]
+    columns = [f"{budget:,} steps" for budget in budgets]
     print_table(
-        ["mIoU (each seed)", "data", *steps, "change when moved"],
+        ["mIoU (each seed)", "data", *columns, "change when moved"],
         (
             [
                 variant,
@@ -47,7 +47,7 @@ def report(table: Table, runs: Runs, datasets: list[str], budgets: list[int]) ->
             verdicts.append(verdict(gains, claim.claimed))
             rows.append([str(claim), data, *map(str, gains), verdicts[-1]])
         rows.append([str(claim), "all", *[""] * len(budgets), overall(verdicts)])
-    print_table(["claim", "data", *steps, "verdict"], rows)
+    print_table(["claim", "data", *columns, "verdict"], rows)
 
 
 def main() -> None:
@@ -55,12 +55,10 @@ def main() -> None:
     parser.add_argument("datasets", nargs="+", help="dataset files, or benchmarks' names")
     parser.add_argument("--work", type=Path, required=True, help="for the records and runs")
     parser.add_argument("--tables", nargs="+", choices=TABLES, default=list(TABLES))
-    parser.add_argument("--steps", type=int, nargs="+", default=[1000, 2000, 4000])
+    parser.add_argument("--steps", type=steps, nargs="+", default=[1000, 2000, 4000])
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     arguments = parser.parse_args()
     work, budgets, seeds = arguments.work, sorted(set(arguments.steps)), sorted(set(arguments.seeds))
-    if budgets[0] < LEAST_STEPS:
-        parser.error(f"--steps must be at least {LEAST_STEPS}")
     datasets = {dataset.schema.name: dataset for dataset in map(load_dataset, arguments.datasets)}
     if len(datasets) < len(arguments.datasets):
         parser.error("each dataset needs a `name` of its own")
@@ -68,10 +66,10 @@ def main() -> None:
     records = {name: records_of(dataset, work) for name, dataset in datasets.items()}
     for name in arguments.tables:
         runs = {
-            (data, variant, steps): [
-                Run(work, records[data], config, seed, steps=steps, moves=MOVES) for seed in seeds
+            (data, variant, budget): [
+                Run(work, records[data], config, seed, budget, moves=MOVES) for seed in seeds
             ]
-            for steps, data, (variant, config) in product(budgets, records, TABLES[name].variants.items())
+            for budget, data, (variant, config) in product(budgets, records, TABLES[name].variants.items())
         }
         finish_all([run for cell in runs.values() for run in cell])
         print(name)

@@ -105,6 +105,35 @@ def test_only_sagc_sees_beyond_the_balls(sagc):
     assert np.allclose(before, after, atol=1e-6) != sagc
 
 
+def dense_share_of_centres(model):
+    """Of a plane whose one half has 16 points a voxel and the other one, thinned as prediction does."""
+    cells = np.argwhere(np.ones((40, 40, 1)))
+    xyz = np.repeat(cells, np.where(cells[:, 0] < 20, 16, 1), axis=0)
+    xyz = xyz + np.random.default_rng(0).uniform(0.1, 0.9, xyz.shape)
+    cloud, _ = layers.Cloud(tf.constant(xyz, tf.float32), tf.constant([0, len(xyz)])).thinned(1.0)
+    return np.mean(cloud.xyz.numpy()[model.sample(cloud, 0.25), 0] < 20)
+
+
+@pytest.mark.parametrize("preset", ["small", "paper"])
+def test_centres_do_not_crowd_where_a_scan_was_dense(preset):
+    model = models.ADConvnetSAGC(scenes.SPEC, **models.ADConvnetSAGC.presets[preset])
+    assert dense_share_of_centres(model) == pytest.approx(0.5, abs=0.07)
+
+
+def test_a_saved_model_keeps_its_draw_even_if_its_config_names_none():
+    config = models.create("adconvnet_sagc", scenes.SPEC, **TINY["adconvnet_sagc"]).get_config()
+    assert dense_share_of_centres(models.ADConvnetSAGC.from_config(config)) < 0.6
+    del config["sampling_seed"], config["farthest"]
+    assert dense_share_of_centres(models.ADConvnetSAGC.from_config(config)) > 0.85
+
+
+def test_adconvnet_can_take_the_baselines_centres():
+    model = models.create("adconvnet_sagc", scenes.SPEC, **TINY["adconvnet_sagc"], farthest=True)
+    _, cloud = random_batch([40])
+    copy = models.ADConvnetSAGC.from_config(model.get_config())
+    np.testing.assert_array_equal(copy.sample(cloud, 0.25), layers.farthest_rows(cloud, 0.25))
+
+
 @pytest.mark.parametrize("name", PAPER_MODELS)
 def test_each_papers_recipe_is_a_bundled_config(name):
     config = TrainingConfig.load(f"{name}-paper")
