@@ -17,9 +17,11 @@ Scan = tuple[Scene, np.ndarray]
 
 
 class Stretch(NamedTuple):
+    """`settings` replace those of the config's recipe."""
+
     seeds: range
     epochs: int
-    learning_rate: float
+    settings: dict[str, float]
 
 
 def command_line(description: str | None) -> argparse.ArgumentParser:
@@ -43,9 +45,8 @@ def train_in_stretches(
         if not ((info := load_run_info(run)) and info.finished):
             if not (records / "manifest.json").exists():
                 build(recipe, scans(stretch.seeds), records)
-            settings = config.recipe.model_copy(update={"learning_rate": stretch.learning_rate})
-            config = config.model_copy(update={"recipe": settings})
-            tfpointseg.train(records, run, config, epochs=stretch.epochs, seed=number, start_from=start)
+            own = config.model_copy(update={"recipe": config.recipe.model_copy(update=stretch.settings)})
+            tfpointseg.train(records, run, own, epochs=stretch.epochs, seed=number, start_from=start)
         start = run
     return tfpointseg.load_model(start)
 

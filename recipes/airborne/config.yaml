@@ -6,7 +6,6 @@ recipe:
   frozen_norms: 0.3
   label_smoothing: 0.005
   class_weight_power: 0
-  crop_weight_power: 0.25
   crop_balance: 0.4
   augmentation:
     # The simulator has hills, cliffs and noise, and there water stays level and noise has a label.

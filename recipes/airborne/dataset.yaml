@@ -24,6 +24,5 @@ any_of:
   102: [other, low vegetation, wire, pylon]
   103: [other, low vegetation, medium vegetation, high vegetation, wire, pylon]
   104: [other, low vegetation, medium vegetation, high vegetation, wire, pylon, building, bridge]
-  105: [ground, water]
 ignore: [0]
 voxel_size: 0.5

@@ -9,10 +9,10 @@ from tfpointseg.simulation import Scene
 from tfpointseg.terrain import Ground, Terrain
 
 # The sets of dataset.yaml.
-NEAR_GROUND, PLANT, THING, THING_OR_PLANT, STANDING, GROUND_OR_WATER = range(100, 106)
+NEAR_GROUND, PLANT, THING, THING_OR_PLANT, STANDING = range(100, 105)
 UNKNOWN, SYNTHETIC = 0, 66
 _IGN = {1: THING, 64: THING_OR_PLANT, 65: 7, 67: UNKNOWN}
-_FINLAND = {2: GROUND_OR_WATER, 10: 17} | dict.fromkeys((1, 3, 4, 5), STANDING)
+_FINLAND = {10: 17} | dict.fromkeys((1, 3, 4, 5), STANDING)
 # By the start of a file's name. Codes that are not listed mean what ASPRS says.
 CODES = {
     "test_data_7705": _IGN,

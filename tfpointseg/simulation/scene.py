@@ -65,10 +65,10 @@ class Scene:
 def strays(world: World, xyz: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Low noise, birds and clouds for `[n, 3]` points: the row that each copies, its place and kind."""
     dice, found = world.dice, [(np.zeros(0, int), np.zeros((0, 3)), np.zeros(0, np.uint8))]
-    for sort, chance in {"scattered": 0.45, "mirrored": 0.15, "birds": 0.3, "cloud": 0.12}.items():
+    for sort, chance in {"scattered": 0.45, "mirrored": 0.15, "birds": 0.3, "cloud": 0.2}.items():
         if not (len(xyz) and dice.chance(chance)):
             continue
-        share = dice.scale(1e-4, 0.003 if sort == "birds" else 0.03)
+        share = dice.scale(*{"birds": (1e-4, 0.003), "cloud": (0.002, 0.06)}.get(sort, (1e-4, 0.03)))
         rows = dice.integers(len(xyz), size=int(len(xyz) * share) + 1)
         points = xyz[rows] + dice.normal(0, world.spacing / 2, (len(rows), 3))
         if sort in ("mirrored", "cloud"):

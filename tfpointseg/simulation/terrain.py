@@ -47,13 +47,18 @@ def cliff(world: World) -> None:
 
 def bluffs(world: World) -> None:
     """Mesas, headlands and stacks: level land with a cliff all round, much like a roof."""
-    dice, at = world.dice, anywhere(world)
-    long = dice.scale(12, max(15, min(world.half, 120)))
+    for _ in range(1 + min(world.dice.poisson(world.half / 70), 4)):
+        _bluff(world, anywhere(world, 0.7))
+
+
+def _bluff(world: World, at: Place) -> None:
+    dice = world.dice
+    long = dice.scale(15, max(20, min(world.half, 120)))
     x, y = np.abs(at.local(world.x, world.y))
     wide, corners = long * dice.uniform(0.3, 1), dice.uniform(1.5, 5)
     inside = wide * (1 - ((x / long) ** corners + (y / wide) ** corners) ** (1 / corners))
     inside += wide * dice.scale(0.04, 0.4) * world.noise(1.5 * wide, 4, dice.uniform(0.3, 0.6))
-    drop, steepness = dice.scale(2.5, 30), dice.scale(0.7, 6) * np.exp(0.5 * world.noise(30, 2))
+    drop, steepness = dice.scale(2.5, 30), dice.scale(0.8, 9) * np.exp(0.5 * world.noise(30, 2))
     face, brow = np.clip(inside * steepness / drop, 0, 50), dice.uniform(2, 8)
     rise = drop * (1 + dice.scale(0.01, 0.25) * world.noise(60, 3, 0.35))
     if dice.chance(0.6):  # Turf, which is as smooth as a roof.
@@ -147,7 +152,7 @@ def _flood(world: World, inland: np.ndarray, depth: float) -> None:
     levee = 0.3 * np.minimum(shore, 1) - np.maximum(shore - 20, 0)
     world.z = level + np.clip(world.z - level, levee, bank + 0.1)
     world.z[wet] = level + dice.scale(0.003, 0.12) * world.noise(dice.scale(2, 15), 2)[wet]
-    world.pave(wet, Kind.WATER, dice.scale(0.0005, 0.2) * dice.uniform(1, 7) ** world.noise(50, 3)[wet])
+    world.pave(wet, Kind.WATER, dice.scale(0.0005, 0.1) * dice.uniform(1, 7) ** world.noise(50, 3)[wet])
 
 
 # The least and greatest steepness, and the chance of each landform.
