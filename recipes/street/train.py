@@ -8,7 +8,7 @@ from pathlib import Path
 from recipes import bundling
 from recipes.street import scans
 
-STRETCHES = [bundling.Stretch(range(100, 330), EPOCHS, {})]
+STRETCHES = [bundling.Stretch(range(100, 330), 8, {})]
 # Metres between points.
 SPACING = (0.01, 0.2)
 

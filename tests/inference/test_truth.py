@@ -139,11 +139,11 @@ def test_points_outside_the_labelled_areas_are_seen_but_not_scored(tmp_path):
     assert len(np.unique(np.concatenate(model.seen), axis=0)) == len(xyz)
 
 
-def test_noise_is_hidden_from_a_model_that_knows_it_unless_the_dataset_does(tmp_path):
+def test_noise_is_shown_to_a_model_that_knows_it_and_scored_if_the_dataset_does(tmp_path):
     write(tmp_path / "a.las", [2, 6, 7], [2, 6, 7])
     report = score(tmp_path, OFFICE, model := ByIntensity())
     assert report["left_out"] == [{"code": 7, "reason": "noise", "points": 1}]
-    assert len(np.unique(np.concatenate(model.seen), axis=0)) == 2
+    assert len(np.unique(np.concatenate(model.seen), axis=0)) == 3
     assert score(tmp_path, OFFICE.replace("}", ", stray: [7]}"))["iou"]["stray"] == 1
 
 

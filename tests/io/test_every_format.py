@@ -4,6 +4,7 @@ import pickle
 import subprocess
 import sys
 import tracemalloc
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -59,7 +60,8 @@ def test_heights_are_added_in_the_files_vertical_unit_and_then_replaced(make, tm
     for folder in ("first", "second"):
         metres, confidence = rng.uniform(-5, 300, count).astype("f4"), rng.random(count, "f4")
         metres[3:4] = np.nan
-        file, path = open_file(path, ReadOptions(units="m,ft")), tmp_path / folder / path.name
+        file = open_file(path, ReadOptions(units="m,ft"))
+        path = tmp_path / folder / file.output_name(Path(path.name))
         labels = [Labels(np.full(count, 6), confidence, metres)]
         file.write_labelled(path, iter(labels), confidence=folder == "first", height=True)
         names = {name.lower() for name in open_file(path).field_names()}

@@ -15,7 +15,7 @@ def cloud(*parts):
 def test_floors_equal_scipys():
     heights = np.random.default_rng(0).normal(size=(40, 40)).cumsum(axis=0).astype(np.float32)
     xyz = np.c_[np.argwhere(np.ones((40, 40))) + 0.5, heights.ravel()]
-    columns, rows = Columns.under(cloud(xyz), None)
+    columns, rows = Columns.under(cloud(xyz), tf.zeros(len(xyz), tf.bool), None)
     floors = columns.floors().numpy()[rows].reshape(40, 40, -1, 2)
     for reading, surface in enumerate([heights, ndimage.grey_closing(heights, size=3, mode="nearest")]):
         for place, radius in enumerate([0, *OPENING_RADII]):
@@ -23,11 +23,13 @@ def test_floors_equal_scipys():
             np.testing.assert_array_equal(floors[..., place, reading], expected)
 
 
-def test_context_lowers_only_its_own_cloud():
-    points = cloud([[0.5, 0.5, 3], [0.2, 0.7, -90], [1.5, 0.5, -7]], [], [[0.5, 0.5, 5], [1.5, 0.5, 6]])
-    context = cloud([[4.5, 0.5, 1]], [[0.5, 0.5, -1]], [[1.1, 0.1, 2]])
-    columns, rows = Columns.under(points, context)
-    assert columns.lows.numpy()[rows, 0].tolist() == [-90, -90, -7, 5, 2]
+def test_context_lowers_only_its_own_cloud_and_a_deep_stray_counts_only_alone():
+    points = cloud(
+        [[0.5, 0.5, 3], [0.2, 0.7, -90], [0.2, 0.7, 1], [1.5, 0.5, -7]], [], [[0.5, 0.5, 5], [1.5, 0.5, 6]]
+    )
+    context = cloud([[4.5, 0.5, 1]], [[0.5, 0.5, -1]], [[1.1, 0.1, 3]])
+    columns, rows = Columns.under(points, tf.constant([False, True, True, True, False, False]), context)
+    assert columns.lows.numpy()[rows, 0].tolist() == [1, 1, 1, -7, 5, 3]
     assert columns.lattice.row_splits.numpy().tolist() == [0, 3, 4, 6]
 
 

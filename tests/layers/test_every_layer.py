@@ -58,7 +58,7 @@ def by_point(layer, features, cloud, training):
 
 
 def by_column(layer, features, cloud, training):
-    columns, rows = Columns.under(cloud, None)
+    columns, rows = Columns.under(cloud, tf.zeros_like(cloud.xyz[:, 0], tf.bool), None)
     highest = tf.math.unsorted_segment_max(features, rows, tf.shape(columns.lows)[0])
     return ops.group(layer(highest, columns, training=training), rows[:, None])[:, 0]
 

@@ -85,6 +85,6 @@ def test_loading_imports_no_module_that_the_file_names(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
     with zipfile.ZipFile(tmp_path / "model.keras", "w") as archive:
         archive.writestr("config.json", json.dumps({"module": "planted", "class_name": "Net", "config": {}}))
-    with pytest.raises(FileError, match="cannot be loaded"):
+    with pytest.raises(FileError, match="needs the code of Net"):
         load_model(tmp_path)
     assert not (tmp_path / "ran").exists()

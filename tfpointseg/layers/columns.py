@@ -8,6 +8,9 @@ from tfpointseg.layers.cloud import Cloud
 # Columns from the middle of an opening's window to its edge.
 OPENING_RADII = (1, 2, 4, 7, 11)
 FLOORS = 2 * (1 + len(OPENING_RADII))
+# Column widths. No ground lies so far under all that stands on it, and yet alone.
+_DEEPEST = 3.5
+_NONE = 1e30
 
 
 class Columns(NamedTuple):
@@ -28,14 +31,20 @@ class Columns(NamedTuple):
         return cls(lattice, lows, lattice.nearest(lattice, 9, radius=1.5).indices)
 
     @classmethod
-    def under(cls, points: Cloud, context: Cloud | None) -> tuple["Columns", tf.Tensor]:
-        """The columns of both clouds, and that of each of `points`."""
+    def under(cls, points: Cloud, is_stray: tf.Tensor, context: Cloud | None) -> tuple["Columns", tf.Tensor]:
+        """The columns of both clouds, and that of each of `points`.
+
+        Nothing counts that lies far under the lowest of a column's `points` that is no stray.
+        """
         rows = tf.range(tf.shape(points.xyz)[0])
         if context is not None:
             points, rows = points.joined(context)
         lattice, sample = points._replace(xyz=tf.floor(points.xyz * [1.0, 1.0, 0.0])).thinned(1.0)
-        lows = tf.math.unsorted_segment_min(points.xyz[:, 2:], sample.cells, tf.size(sample.indices))
-        return cls.of(lattice, lows), tf.gather(sample.cells, rows)
+        z, own, count = points.xyz[:, 2], tf.gather(sample.cells, rows), tf.size(sample.indices)
+        sound = tf.math.unsorted_segment_min(tf.where(is_stray, _NONE, tf.gather(z, rows)), own, count)
+        deepest = tf.gather(tf.where(sound < _NONE, sound - _DEEPEST, -_NONE), sample.cells)
+        lows = tf.math.unsorted_segment_min(tf.where(z < deepest, _NONE, z), sample.cells, count)
+        return cls.of(lattice, lows[:, None]), own
 
     def floors(self) -> tf.Tensor:
         """`[columns, FLOORS]`: the lows, the lows with their pits filled, and the openings of both.

@@ -117,7 +117,7 @@ class SiteNet(GridUNet):
         neighbors = centres.nearest(centres, self.neighbors, _NEIGHBOR_RADIUS).indices
 
         x = self.stem(tf.gather(features, sample.indices), voxels.xyz, cells, shapes, training=training)
-        above, far = self._place_in_site(centres, shapes.lows, context, training)
+        above, far = self._place_in_site(centres, shapes.lows, neighbors[:, 1] < 0, context, training)
         x = self._u_net(self.stem.concat(x, above), far, cells.lattice, centres, neighbors, training)
 
         cell_of_point = tf.gather(tf.pad(cells.parents, [[1, 0]], constant_values=-1), sample.cells + 1)
@@ -128,11 +128,11 @@ class SiteNet(GridUNet):
         return tf.nn.softmax(self.point_logits(points, features, context=context))
 
     def _place_in_site(
-        self, centres: Cloud, lows: tf.Tensor, context: Cloud | None, training: bool
+        self, centres: Cloud, lows: tf.Tensor, is_stray: tf.Tensor, context: Cloud | None, training: bool
     ) -> tuple[tf.Tensor, tuple[tf.Tensor, tf.Tensor]]:
         """Each cell's heights above several floors; and the columns' features, with each cell's column."""
         feet = centres._replace(xyz=tf.concat([2 * centres.xyz[:, :2], lows], axis=1) / COLUMN)
-        columns, column_of_cell = Columns.under(feet, context and context.scaled(1 / COLUMN))
+        columns, column_of_cell = Columns.under(feet, is_stray, context and context.scaled(1 / COLUMN))
         floors = COLUMN * columns.floors()
         near = 2 * heights.relative_heights(centres, _NEAR_COLUMNS)
         above = tf.concat([near, lows - take(floors, column_of_cell)], axis=1)
