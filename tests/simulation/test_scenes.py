@@ -53,7 +53,8 @@ def test_every_class_comes(scenes):
 def test_classes_lie_at_their_heights_over_the_ground_points(scenes):
     codes = np.concatenate([scene.asprs for scene in scenes])
     height, aside = np.concatenate([above_nearest_ground(scene.xyz, scene.asprs) for scene in scenes], axis=1)
-    bounds = {3: (0, 0.7), 4: (0.3, 1.7), 5: (1.3, 60), 7: (-50, -0.3), 14: (2, 150), 18: (5, 1000)}
+    # The noisiest scanners draw the ground as a band that grass can lie within.
+    bounds = {3: (-0.1, 0.7), 4: (0.3, 1.7), 5: (1.3, 60), 7: (-50, -0.3), 14: (2, 150), 18: (5, 1000)}
     for code, (least, most) in bounds.items():
         heights = height[(codes == code) & (aside < 0.3)]
         assert ((heights > least) & (heights < most)).mean() > 0.95, code
