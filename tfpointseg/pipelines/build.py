@@ -20,12 +20,13 @@ from tfpointseg.pipelines.records_folder import RecordsFolder
 from tfpointseg.pipelines.shards import Shard, shard_task, write_shard
 from tfpointseg.pipelines.sources import Source, plan_sources
 from tfpointseg.pipelines.spilling import Reading, Tiling, spill
-from tfpointseg.records.manifest import Manifest, Split
+from tfpointseg.records.manifest import TILE_EXTENT, Manifest, Split
 
 logger = logging.getLogger(__name__)
 
 _POINTS_PER_SHARD = 2_000_000
 _LEAST_SHARDS = 4
+_WIDEST_TILE = 1024
 # Dask's shuffle makes dozens of its own tasks for each of ours, so small files share one.
 _POINTS_PER_TASK = 500_000
 # Flink and Spark flatten only collections that have one coder, so both declare this type.
@@ -38,6 +39,7 @@ def build_records(
     beam_arguments: Sequence[str] = (),
     *,
     input_folder: str | None = None,
+    tile_extent: int = TILE_EXTENT,
 ) -> Manifest:
     """Writes the records of a dataset's `train` and `val` splits.
 
@@ -46,13 +48,16 @@ def build_records(
         output: A new or empty folder, or one with earlier records to replace. By default `records/NAME`.
         beam_arguments: Beam options, as on a command line.
         input_folder: Where the data lies, if `dataset` is not loaded yet.
+        tile_extent: The side of a record's tile, in voxels. No training crop is wider than its tile.
     """
+    if not (0 < tile_extent <= _WIDEST_TILE and tile_extent % TILE_EXTENT == 0):
+        raise UserError(f"`tile_extent` must be a multiple of {TILE_EXTENT}, up to {_WIDEST_TILE}.")
     arguments = beam_options.prepare(beam_arguments)
     if not isinstance(dataset, Dataset):
         dataset = load_dataset(str(as_path(dataset)), input_folder)
     folder = RecordsFolder(absolute(output or default_output(dataset.schema.name)))
     with start_job(folder.jobs, arguments) as job:
-        manifest, drafts = _build(job, dataset)
+        manifest, drafts = _build(job, dataset, tile_extent)
         folder.publish(manifest, drafts)
     _name_absent_classes(manifest)
     return manifest
@@ -62,9 +67,9 @@ def default_output(dataset_name: str) -> str:
     return f"records/{dataset_name}"
 
 
-def _build(job: Job, dataset: Dataset) -> tuple[Manifest, dict[str, Path]]:
+def _build(job: Job, dataset: Dataset, tile_extent: int) -> tuple[Manifest, dict[str, Path]]:
     spec, sources = plan_sources(job, dataset)
-    tiling = Tiling(spec, dataset.areas, _number_shards(sources), dataset.labelled)
+    tiling = Tiling(spec, dataset.areas, _number_shards(sources), dataset.labelled, tile_extent)
     written, readings = _write_shards(job, tiling, sources)
 
     # A file that both splits read is counted once.
@@ -96,7 +101,9 @@ def _build(job: Job, dataset: Dataset) -> tuple[Manifest, dict[str, Path]]:
     spacings = [reading.spacing for reading in readings if reading.spacing]
     spec = spec.model_copy(update={"spacing": (min(spacings), max(spacings)) if spacings else None})
     sizes = {name: shard.size for name, shard in named.items()}
-    manifest = Manifest(spec=spec, splits=splits, dataset=dataset.to_dict(), shard_sizes=sizes)
+    manifest = Manifest(
+        spec=spec, splits=splits, dataset=dataset.to_dict(), shard_sizes=sizes, tile_extent=tile_extent
+    )
     return manifest, {name: as_path(shard.draft) for name, shard in named.items()}
 
 

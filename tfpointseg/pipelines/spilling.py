@@ -34,7 +34,6 @@ _TILING_THREADS = 2
 # A smaller piece is cheaper to spill as it is than to thin twice.
 _THIN_BEFORE_SPILL = 100_000
 _PARALLEL_READS = 8
-_TILE = (TILE_EXTENT, TILE_MARGIN, TILE_REACH, TILE_COLUMN)
 
 
 class Piece(NamedTuple):
@@ -78,10 +77,12 @@ class Tiling:
     areas: AreaSplit | None
     shards: dict[str, range]
     labelled: LabelledAreas | None = None
+    extent: int = TILE_EXTENT
 
     @property
     def grid(self) -> TileGrid:
-        return TileGrid(*(voxels * self.spec.voxel_size for voxels in _TILE))
+        lengths = (self.extent, TILE_MARGIN, TILE_REACH, TILE_COLUMN)
+        return TileGrid(*(voxels * self.spec.voxel_size for voxels in lengths))
 
     @property
     def dtype(self) -> np.dtype:

@@ -7,12 +7,12 @@ import numpy as np
 from tfpointseg.simulation import furniture, plants, terrain
 from tfpointseg.simulation.buildings import building, claim, greenhouse
 from tfpointseg.simulation.kinds import Kind
-from tfpointseg.simulation.roads import road
+from tfpointseg.simulation.roads import railway, road
 from tfpointseg.simulation.terrain import anywhere
 from tfpointseg.simulation.world import CYLINDER, Place, World
 
 _BLOCKS = {  # The uses from which each block of a town draws one.
-    "crossing": "houses park park park parking",
+    "crossing": "houses rows flats park park park parking",
     "suburb": "houses houses houses houses flats park",
     "city": "rows rows rows rows rows flats flats hall parking park",
     "industry": "hall hall hall hall flats parking",
@@ -33,6 +33,8 @@ def make_landscape(world: World, landscape: str) -> None:
     for _ in range(dice.pick(0, 0, 1) if uses else dice.pick(0, 1, 1, 2)):
         road(anywhere(world, 0.8), dice.scale(2.5, 10), dice.scale(4, 40), dice.uniform(0, 20), cars=0.003)
     if uses:
+        if dice.chance(0.15):
+            railway(anywhere(world, 0.6), dice.pick(1, 2, 4, 8, 12))
         _town(world, uses)
     for _ in range(dice.poisson(world.half / 60) * dice.chance(0.8 if landscape == "farmland" else 0.3)):
         farm = anywhere(world, 0.8)

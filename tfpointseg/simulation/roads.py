@@ -1,16 +1,16 @@
-"""Roads with their cuts, embankments, bridges and traffic."""
+"""Roads and railways, with their cuts, embankments, bridges and traffic."""
 
 import numpy as np
 from scipy import ndimage
 
 from tfpointseg.simulation import furniture
 from tfpointseg.simulation.kinds import Kind
-from tfpointseg.simulation.world import Place
+from tfpointseg.simulation.world import BOX, ROUNDED, Place
 
 
 def road(
     at: Place, width: float, smoothing: float, sway: float = 0, lift: float = 0, cars: float = 0.01
-) -> None:
+) -> Place | None:
     """Lays a road along the place's x axis, which bridges water and deep hollows.
 
     Args:
@@ -18,13 +18,16 @@ def road(
         sway: How far it winds to each side.
         lift: How high it ramps up to cross the place.
         cars: A metre of road.
+
+    Returns:
+        Its middle line, every 2 m, unless it would lie mostly in water.
     """
     world, dice = at.world, at.dice
     along, wave = np.arange(-2.2 * world.half, 2.2 * world.half, 2.0), dice.uniform(3, 6) * sway + 10
     line = at.grounded(along, sway * np.sin(along / wave), np.arctan(sway / wave * np.cos(along / wave)))
     wet = world.kinds[world.at(line.x, line.y)] == Kind.WATER
     if wet.mean() > 0.35:
-        return
+        return None
     land = np.interp(along, along[~wet], ndimage.maximum_filter1d(line.z, 7 if wet.any() else 1)[~wet])
     grade = ndimage.gaussian_filter1d(np.maximum(land, line.z + 2.5 * wet), smoothing / 2, mode="nearest")
     grade += lift * np.exp(-((along / (12 * lift + 1)) ** 2)) + dice.uniform(-0.15, 0.2)
@@ -60,3 +63,18 @@ def road(
     for k in np.flatnonzero(driven & (np.maximum(abs(line.x), abs(line.y)) < world.half)):
         lane = Place(world, line.x[k], line.y[k], grade[k], line.heading[k])
         furniture.vehicle(lane.moved(0, dice.pick(-1, 1) * (width / 2 - 1.2)))
+    return line
+
+
+def railway(at: Place, tracks: int) -> None:
+    """Along the place's x axis, with trains and the roofs of platforms."""
+    world, dice = at.world, at.dice
+    if (line := road(at, 5 * tracks, 120, cars=0)) is None:
+        return
+    for y in 5 * (np.arange(tracks) - (tracks - 1) / 2):
+        rows = slice(first := dice.integers(len(line.x)), first + 10 * dice.integers(2, 14), 10)
+        row = Place(world, line.x[rows], line.y[rows], line.z[rows], line.heading[rows])
+        if tracks > 3 and dice.chance(0.2):
+            row.put(Kind.BUILDING, (0, y, dice.uniform(3.5, 5.5)), (20.5, dice.uniform(4, 9), 0.3))
+        elif dice.chance(0.6):
+            row.put(Kind.VEHICLE, (0, y, 0.3), (19, 3, dice.uniform(2, 4)), dice.pick(BOX, ROUNDED))

@@ -163,8 +163,8 @@ _RELIEF = {
     "quarry": (0.02, 0.3, {quarry: 1, crags: 0.4, cliff: 0.2, bluffs: 0.35}),
     "coast": (0.005, 0.5, {ridges: 0.2, cliff: 0.3, crags: 0.5, dike: 0.2, coast: 1, bluffs: 0.7}),
     "crossing": (0.005, 0.2, {dike: 0.2, gullies: 0.2, river: 0.7}),
-    "suburb": (0.005, 0.4, {terraces: 0.15, cliff: 0.12, retaining_walls: 0.3, coast: 0.1}),
-    "city": (0.003, 0.2, {cliff: 0.1, retaining_walls: 0.55, river: 0.15}),
+    "suburb": (0.008, 0.7, {terraces: 0.2, cliff: 0.12, retaining_walls: 0.3, coast: 0.1}),
+    "city": (0.003, 0.3, {cliff: 0.1, retaining_walls: 0.55, river: 0.15}),
     "industry": (0.003, 0.06, {dike: 0.2, crags: 0.1, retaining_walls: 0.25, coast: 0.15}),
 }
 LANDSCAPES = tuple(_RELIEF)
