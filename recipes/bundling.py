@@ -14,6 +14,8 @@ from tfpointseg.cli import process
 from tfpointseg.simulation import Scene
 
 Scan = tuple[Scene, np.ndarray]
+# Voxels. A sparse scan needs a tile this wide to fill a crop.
+_TILE_EXTENT = 384
 
 
 class Stretch(NamedTuple):
@@ -63,5 +65,5 @@ def build(recipe: Path, scans: Iterator[Scan], records: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     for number, (scene, codes) in enumerate(scans):
         scene.write(folder / f"{number}.las", codes)
-    tfpointseg.build_records(recipe / "dataset.yaml", records, input_folder=folder)
+    tfpointseg.build_records(recipe / "dataset.yaml", records, input_folder=folder, tile_extent=_TILE_EXTENT)
     shutil.rmtree(folder)

@@ -25,6 +25,7 @@ def floors_and_walls(seed, clouds=16, points=128):
     return [xyz, colours], labels
 
 
+@pytest.mark.slow
 def test_it_fits_saves_and_loads_in_a_fresh_process(tmp_path):
     keras.utils.set_random_seed(0)
     xyz, colours = keras.Input((None, 3)), keras.Input((None, 3))

@@ -31,9 +31,8 @@ def op_names(folder):
     return {node.op for node in nodes} - functions
 
 
-@pytest.mark.parametrize(
-    "name", [name if name == "sitenet" else pytest.param(name, marks=pytest.mark.slow) for name in MODELS]
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("name", MODELS)
 def test_every_model_gives_its_native_labels_in_a_process_without_the_package(export_named, name):
     model, folder = export_named(name)
     assert not [op for op in op_names(folder) if op.startswith("Pointseg") or "PyFunc" in op]

@@ -72,6 +72,7 @@ def test_each_pulse_numbers_its_echoes_outwards_and_ends_on_the_ground(scenes):
         assert (numbers == counts)[scene.kinds == Kind.SOIL].all()
 
 
+@pytest.mark.slow
 def test_canopies_run_from_open_to_nearly_closed():
     shares = [np.mean(simulate("airborne", seed, 30, 3, "forest").asprs == 2) for seed in range(60)]
     assert min(shares) < 0.01 and 0.05 < np.median(shares) < 0.3 and max(shares) > 0.4
