@@ -262,3 +262,15 @@ def test_latin_1_names_last_from_inspect_to_evaluate(tmp_path, town_run):
     config.write_text(config.read_text().replace("[6]", "[66]"))
     with pytest.raises(UserError, match=rf"{name}\.laz: holds class codes"):
         build_records(config, tmp_path / "records")
+
+
+def test_wider_tiles_hold_the_same_points_in_fewer_records(tmp_path):
+    xyz, numbers, codes = numbered_town(0, side=96.0)
+    scenes.write_las(tmp_path / "train/a.laz", xyz, numbers, codes)
+    manifest = build_records(write_yaml(tmp_path), tmp_path / "records", tile_extent=384)
+    tiles, millimetres = read_tiles(tmp_path / "records", "train"), np.rint(xyz * 1000).astype(np.int64)
+    assert manifest.tile_extent == 384
+    assert len(tiles) == len(np.unique(millimetres[:, :2] // 192_000, axis=0))
+    assert len(numbers_in(tiles, margins=False)) == len(np.unique(millimetres // 250, axis=0))
+    with pytest.raises(UserError, match="multiple of 128"):
+        build_records(write_yaml(tmp_path), tmp_path / "records", tile_extent=100)
