@@ -7,7 +7,7 @@ from tfpointseg.datasets import DataSpec
 from tfpointseg.datasets.schema import UNLABELLED
 from tfpointseg.layers.cloud import Cloud
 from tfpointseg.models import SegmentationModel
-from tfpointseg.tiling.tiler import COORDINATE_LIMIT
+from tfpointseg.tiling.tiler import COORDINATE_LIMIT, STEPS_PER_METRE
 
 # Voxels. The origin is a multiple of this, so the grids of all levels stay anchored to the world.
 _ORIGIN_STEP = 64
@@ -38,7 +38,8 @@ def label_window(
     """
     per_metre = tf.constant(1 / model.spec.voxel_size, tf.float64)
     usable = _usable(xyz)
-    voxels = xyz * per_metre
+    # Rounded as the tiler does, so that a request to a server keeps the same point of each voxel.
+    voxels = tf.round(xyz * STEPS_PER_METRE) * (per_metre / STEPS_PER_METRE)
     origin = _origin(tf.boolean_mask(voxels, usable))
     # The ops pass over points that are not finite.
     points = _cloud(tf.where(usable[:, None], tf.cast(voxels - origin, tf.float32), np.nan))

@@ -9,8 +9,10 @@ from tfpointseg.tiling.grid import Tile, TileGrid
 
 # Metres. Larger coordinates are no-data markers, such as 1e30, and would overflow the grid's keys.
 COORDINATE_LIMIT = 1e8
-# Adding and subtracting this rounds metres to 2**-20, about a micrometre.
-_ROUNDER = 1.5 * 2**32
+# Coordinates are rounded to about a micrometre.
+STEPS_PER_METRE = 2.0**20
+# Adding and subtracting this rounds so.
+_ROUNDER = 1.5 * 2**52 / STEPS_PER_METRE
 
 
 def point_dtype(features: int, **tags: type) -> np.dtype:
