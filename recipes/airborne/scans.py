@@ -70,7 +70,7 @@ def _simulated(dice: Dice, seed: int) -> Scan:
     size = np.clip(np.sqrt(pulses / density), 50, 600)
     scene = simulation.simulate(platform, seed, size, density, landscape)
     # Owners differ on where the ground ends and grass begins, and allow sparse scans more.
-    codes, allowed = scene.asprs, np.clip(0.32 * density**-0.25, 0.2, 0.45)
+    codes, allowed = scene.asprs, np.clip(0.28 * density**-0.25, 0.2, 0.35)
     codes[np.isin(codes, (3, 4)) & (scene.heights < 1.6 * allowed)] = surveys.NEAR_GROUND
     codes[(codes == surveys.NEAR_GROUND) & (scene.heights < allowed)] = 2
     if dice.chance(0.05) and not np.isin(codes, (9, 17)).any():

@@ -83,6 +83,26 @@ def retaining_walls(world: World) -> None:
         world.z += dice.pick(-1, 1) * step * np.clip(np.minimum(inside, ramp), 0, 1)
 
 
+def earthworks(world: World) -> None:
+    """Platforms and ramparts with straight, sloping sides, and pits in their tops."""
+    dice, at = world.dice, anywhere(world)
+    (x, y), reach = at.local(world.x, world.y), dice.scale(12, 60)
+    turns = 2 * np.pi * (np.arange(sides := dice.integers(4, 8)) + dice.uniform(-0.2, 0.2, sides)) / sides
+    inside = np.min(
+        [reach * dice.uniform(0.6, 1.4) - x * np.cos(it) - y * np.sin(it) for it in turns], axis=0
+    )
+    high = dice.scale(2, 12)
+    top = np.maximum(world.z, np.minimum(world.z + inside * dice.scale(0.5, 2.5), at.z + high))
+    if dice.chance(0.6):
+        top += np.clip(4 - abs(inside - high - 5), 0, dice.uniform(1, 3))
+    for pit_x, pit_y in dice.normal(0, reach / 3, (dice.pick(0, 2, 5), 2)):
+        wall = 3 * (dice.uniform(3, 9) - np.hypot(x - pit_x, y - pit_y))
+        top -= np.clip(wall, 0, dice.uniform(1, 3))
+    np.copyto(world.z, np.maximum(top, world.z), where=inside > 0)
+    world.kinds[inside > 0] = Kind.SOIL
+    world.tone[inside > 0] = np.maximum(world.tone[inside > 0], 0.2)
+
+
 def gullies(world: World) -> None:
     for _ in range(world.dice.integers(1, 5)):
         depth = world.dice.scale(1, 12) * np.clip(1 + 0.5 * world.noise(80), 0, 2)
@@ -157,11 +177,19 @@ def _flood(world: World, inland: np.ndarray, depth: float) -> None:
 
 # The least and greatest steepness, and the chance of each landform.
 _RELIEF = {
-    "farmland": (0.003, 0.2, {terraces: 0.2, bluffs: 0.25, dike: 0.35, ditches: 0.5, river: 0.3}),
+    "farmland": (
+        0.003,
+        0.2,
+        {terraces: 0.2, bluffs: 0.2, earthworks: 0.25, dike: 0.35, ditches: 0.5, river: 0.3},
+    ),
     "forest": (0.01, 0.9, {ridges: 0.25, gullies: 0.4, cliff: 0.15, crags: 0.2, river: 0.15}),
     "mountain": (0.2, 0.9, {ridges: 0.6, terraces: 0.15, gullies: 0.5, cliff: 0.5, bluffs: 0.3, crags: 0.5}),
-    "quarry": (0.02, 0.3, {quarry: 1, crags: 0.4, cliff: 0.2, bluffs: 0.35}),
-    "coast": (0.005, 0.5, {ridges: 0.2, cliff: 0.3, crags: 0.5, dike: 0.2, coast: 1, bluffs: 0.7}),
+    "quarry": (0.02, 0.3, {quarry: 1, crags: 0.4, cliff: 0.2, bluffs: 0.35, earthworks: 0.4}),
+    "coast": (
+        0.005,
+        0.5,
+        {ridges: 0.2, cliff: 0.3, crags: 0.5, dike: 0.2, coast: 1, bluffs: 0.6, earthworks: 0.35},
+    ),
     "crossing": (0.005, 0.2, {dike: 0.2, gullies: 0.2, river: 0.7}),
     "suburb": (0.008, 0.7, {terraces: 0.2, cliff: 0.12, retaining_walls: 0.3, coast: 0.1}),
     "city": (0.003, 0.3, {cliff: 0.1, retaining_walls: 0.55, river: 0.15}),
