@@ -36,9 +36,16 @@ def command_line(description: str | None) -> argparse.ArgumentParser:
 
 
 def train_in_stretches(
-    recipe: Path, scans: Callable[[range], Iterator[Scan]], stretches: Sequence[Stretch], work: Path
+    recipe: Path,
+    scans: Callable[[range], Iterator[Scan]],
+    stretches: Sequence[Stretch],
+    work: Path,
+    averaged: int = 1,
 ) -> "tfpointseg.models.SegmentationModel":
-    """`recipe` holds `dataset.yaml` and `config.yaml`. Each stretch starts from the model of the last."""
+    """`recipe` holds `dataset.yaml` and `config.yaml`. Each stretch starts from the model of the last.
+
+    The result has the mean weights of the last `averaged` stretches, which evens out each one's chance errors.
+    """
     from tfpointseg.training.runs import load_run_info
 
     config, start = tfpointseg.TrainingConfig.load(str(recipe / "config.yaml")), None
@@ -50,7 +57,10 @@ def train_in_stretches(
             own = config.model_copy(update={"recipe": config.recipe.model_copy(update=stretch.settings)})
             tfpointseg.train(records, run, own, epochs=stretch.epochs, seed=number, start_from=start)
         start = run
-    return tfpointseg.load_model(start)
+    *others, model = (tfpointseg.load_model(work / f"run-{number - back}") for back in range(averaged)[::-1])
+    weights = zip(*(it.get_weights() for it in (*others, model)), strict=True)
+    model.set_weights([np.mean(values, axis=0) for values in weights])
+    return model
 
 
 def save(model: "tfpointseg.models.SegmentationModel", path: Path, spacing: tuple[float, float]) -> None:

@@ -10,10 +10,13 @@ import yaml
 import tfpointseg
 from recipes import bundling
 from recipes.airborne import calibration, scans, surveys
+from recipes.airborne import train as airborne
 from recipes.street import scans as street_scans
+from recipes.street import train as street
 from tests.training import cases
 from tfpointseg import simulation
 from tfpointseg.datasets.dataset_file import read_dataset_file
+from tfpointseg.training.config import Recipe
 from tfpointseg.training.runs import load_run_info
 
 RECIPES = Path(bundling.__file__).parent
@@ -37,6 +40,11 @@ def test_an_owners_catch_all_becomes_sets_that_hold_the_truth(tiles):
     assert schema.membership[schema.class_indices(codes, ""), schema.class_indices(truth, "")].mean() > 0.97
 
 
+def test_every_stretch_is_a_valid_recipe():
+    for stretch in (*airborne.STRETCHES, *street.STRETCHES):
+        assert Recipe(**stretch.settings).model_fields_set == set(stretch.settings)
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["airborne", "street"])
 def test_a_recipe_runs_from_scans_to_a_model(name, tiles, tmp_path):
@@ -49,8 +57,12 @@ def test_a_recipe_runs_from_scans_to_a_model(name, tiles, tmp_path):
     (recipe / "config.yaml").write_text(yaml.safe_dump(config))
     source = (lambda seeds: scans.scans(tiles, seeds)) if name == "airborne" else street_scans.scans
 
-    stretches = [bundling.Stretch(range(2, 4), 1, {"learning_rate": 0.005})]
-    model = bundling.train_in_stretches(recipe, source, stretches, tmp_path / "work")
+    stretches = [bundling.Stretch(range(2, 4), 1, {"learning_rate": 0.005})] * (
+        2 if name == "airborne" else 1
+    )
+    model = bundling.train_in_stretches(recipe, source, stretches, tmp_path / "work", len(stretches))
+    biases = [tfpointseg.load_model(run).classifier.bias for run in (tmp_path / "work").glob("run-*")]
+    np.testing.assert_allclose(model.classifier.bias, np.mean(biases, axis=0), rtol=1e-6)
     assert load_run_info(tmp_path / "work/run-1").config.recipe.learning_rate == 0.005
     if name == "airborne":
         before = model.classifier.kernel.numpy()

@@ -3,7 +3,6 @@
 from typing import Any, NamedTuple
 
 from benchmarks.papers.verdicts import BETTER, LEVEL
-from tfpointseg.models import PointNet2
 from tfpointseg.training.config import Recipe, TrainingConfig
 
 
@@ -89,13 +88,13 @@ TABLES = {
             "full": _adconvnet(),
             "sampling seed 0": _adconvnet(sampling_seed=0),
             "farthest points": _adconvnet(farthest=True),
-            "wide window": _adconvnet(window=PointNet2.presets["small"]["window"].model_dump()),
+            "narrow window": _adconvnet(window={"extent": 80, "margin": 12, "points": 6000}),
             "frozen norms": _adconvnet(_FROZEN),
             "pointnet2, frozen norms": TrainingConfig(model="pointnet2", recipe=_FROZEN),
         },
         [
-            Claim("full", "sampling seed 0"),
-            *(Claim(mended, "full") for mended in ("farthest points", "wide window", "frozen norms")),
+            *(Claim("full", faulty) for faulty in ("sampling seed 0", "narrow window")),
+            *(Claim(mended, "full") for mended in ("farthest points", "frozen norms")),
             Claim("frozen norms", "pointnet2, frozen norms"),
         ],
     ),

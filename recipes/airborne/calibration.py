@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 # These logits are lowered. Training holds more water and bridges than a survey, and a false one costs ground.
-_OVERSAMPLED = {"water": 3.0, "bridge": 2.5}
+_OVERSAMPLED = {"water": 1.0, "bridge": 2.5}
 
 
 def calibrate(model: "SegmentationModel", scans: Iterable[Scan]) -> None:

@@ -1,13 +1,11 @@
 options:
-  window: {extent: 384, margin: 16, points: 20000, reach: 384}
-  depths: [2, 2, 2, 4]
-  context_width: 64
+  window: {extent: 384, margin: 16, points: 12000, reach: 384}
+  context_width: 32
 recipe:
-  batch_size: 24
-  learning_rate: 0.006
-  weight_decay: 0.05
+  batch_size: 4
+  learning_rate: 0.003
   warmup: 0.02
-  frozen_norms: 0.1
+  frozen_norms: 0.6
   label_smoothing: 0.005
   class_weight_power: 0
   crop_weight_power: 0.1

@@ -11,7 +11,10 @@ from recipes.airborne import calibration, scans, surveys
 from recipes.bundling import Stretch
 
 STRETCHES = [
-    Stretch(range(1000, 1400), 6, 0.008),
+    Stretch(range(1000, 1400), 6, {"learning_rate": 0.008, "frozen_norms": 0.3}),
+    Stretch(range(2000, 2600), 8, {"learning_rate": 0.006, "frozen_norms": 0.3}),
+    Stretch(range(3000, 3300), 5, {"frozen_norms": 0.4}),
+    Stretch(range(4000, 4800), 5, {}),
 ]
 # Metres between points at 1,000 and at 0.1 points a square metre.
 SPACING = (0.03, 3.2)
@@ -23,7 +26,9 @@ def main() -> None:
     arguments = parser.parse_args()
     held_out = surveys.read_tiles(arguments.tiles, surveys.HELD_OUT)
     source = partial(scans.scans, arguments.tiles)
-    model = bundling.train_in_stretches(Path(__file__).parent, source, STRETCHES, arguments.work)
+    model = bundling.train_in_stretches(Path(__file__).parent, source, STRETCHES, arguments.work, averaged=2)
+    # Fine-tuning takes its crops' size from here, and has only minutes.
+    model.window = model.window.model_copy(update={"points": 6000})
     calibration.calibrate(model, held_out.values())
     bundling.save(model, arguments.output, SPACING)
 

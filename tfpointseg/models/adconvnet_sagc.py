@@ -38,7 +38,7 @@ class ADConvnetSAGC(EncoderDecoder):
     # SAGC sees the whole window, so the window stays near the size of a crop.
     presets: ClassVar[dict[str, dict[str, Any]]] = {
         "small": {
-            "window": Window(extent=80, margin=12, points=6000),
+            "window": Window(extent=128, margin=16, points=6000),
             "stem": 32,
             "ratios": (1 / 4, 1 / 4, 1 / 4, 1 / 4),
             "radii": (3, 6, 12, 24),
