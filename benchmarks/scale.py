@@ -2,12 +2,14 @@
 
     python benchmarks/scale.py TILE.laz RUN [--points 50000 5000000 10000000] [--dense-spot 0]
 
-Each file is copies of TILE.laz laid side by side. RUN is a model that suits the tile.
+Each file is copies of TILE.laz laid side by side. RUN is a model that suits the tile. If `pdal` is on the
+PATH, its ground filter is timed too.
 """
 
 import argparse
 import math
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -37,10 +39,10 @@ def write_scan(path: Path, tile: laspy.LasData, points: int, dense_spot: int) ->
             writer.write_points(copy)
 
 
-def measure(*arguments: object) -> tuple[float, float]:
-    """Seconds and peak gigabytes of a Python command. The commands timed here start no other process."""
+def measure(*arguments: object, program: str = sys.executable) -> tuple[float, float]:
+    """Seconds and peak gigabytes of a command. The commands timed here start no other process."""
     start = time.perf_counter()
-    process = subprocess.Popen([sys.executable, *map(str, arguments)], stdout=subprocess.DEVNULL)
+    process = subprocess.Popen([program, *map(str, arguments)], stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         sys.exit(f"Failed: {arguments}")
@@ -87,6 +89,9 @@ def main() -> None:
             print("  build: {:.1f} s, {:.2f} GB".format(*measure_build(scan, codes)))
             usage = measure("-m", "tfpointseg", "predict", arguments.run, scan, "--output", output)
             print("  predict: {:.1f} s, {:.2f} GB".format(*usage), flush=True)
+            if pdal := shutil.which("pdal"):
+                usage = measure("translate", scan, Path(folder, "ground.laz"), "smrf", program=pdal)
+                print("  pdal translate smrf: {:.1f} s, {:.2f} GB".format(*usage), flush=True)
 
 
 if __name__ == "__main__":

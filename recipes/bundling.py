@@ -44,7 +44,7 @@ def train_in_stretches(
 ) -> "tfpointseg.models.SegmentationModel":
     """`recipe` holds `dataset.yaml` and `config.yaml`. Each stretch starts from the model of the last.
 
-    The result has the mean weights of the last `averaged` stretches, which evens out each one's chance errors.
+    The result has the mean weights of the last `averaged` stretches, which evens out their chance errors.
     """
     from tfpointseg.training.runs import load_run_info
 
