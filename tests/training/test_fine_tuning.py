@@ -5,6 +5,7 @@ from tests import scenes
 from tests.training import cases
 from tfpointseg import models, train
 from tfpointseg.datasets import DataSpec
+from tfpointseg.datasets.class_names import match_names
 from tfpointseg.errors import UserError
 from tfpointseg.model_file import load_model
 from tfpointseg.training.config import TrainingConfig
@@ -49,6 +50,13 @@ def test_shared_classes_keep_their_logits_with_other_classes_features_and_voxels
     assert "Classes reused: building, ground; new: wire, pole; dropped: vegetation." in log.messages
     assert "Features reused: intensity; new: number_of_returns, return_number, red." in log.messages
     assert "Voxels were 0.5 m and are now 1 m" in log.text
+
+
+def test_a_synonym_stands_in_only_for_a_name_that_is_absent():
+    street = ["ground", "car", "natural"]
+    assert match_names(street, ["vegetation", "vehicle", "ground"]) == {0: 2, 1: 1, 2: 0}
+    assert match_names(street, ["vehicle", "car"]) == {1: 1}
+    assert match_names(["vehicle"], street) == {1: 0}
 
 
 def test_a_drafted_dataset_reuses_other_as_unclassified(log):

@@ -33,6 +33,15 @@ ASPRS_NAMES = {
     22: "temporal exclusion",
 }
 ASPRS_GROUND = 2
+# The bundled models' names, and what `inspect` and most datasets call the same class.
+_SYNONYMS = [("other", "unclassified"), ("natural", "vegetation"), ("car", "vehicle")]
+
+
+def match_names(old: Sequence[str], new: Sequence[str]) -> dict[int, int]:
+    """For each place in `new`, that of the same name in `old`, or else of a synonym that `new` lacks."""
+    synonyms = {name: other for pair in _SYNONYMS for name, other in (pair, pair[::-1]) if other not in new}
+    names = [name if name in old else synonyms.get(name, name) for name in new]
+    return {place: old.index(name) for place, name in enumerate(names) if name in old}
 
 
 def uses_asprs_codes(files: Sequence[PointFile]) -> bool:

@@ -9,7 +9,7 @@ import numpy as np
 
 from tfpointseg.datasets import AreaSplit, Dataset, DataSpec, Schema
 from tfpointseg.datasets.areas import LabelledAreas
-from tfpointseg.datasets.class_names import ground_class, uses_asprs_codes
+from tfpointseg.datasets.class_names import ground_class, match_names, uses_asprs_codes
 from tfpointseg.datasets.schema import IGNORED, UNLABELLED
 from tfpointseg.errors import UserError
 from tfpointseg.inference.codes import count_codes
@@ -63,7 +63,10 @@ class Truth:
         """
         names = self.schema.class_names
         listed = {code: name for name, codes in self.schema.classes.items() for code in codes}
-        counted = [listed.get(codes[0], name) for name, codes in model.classes.items()]
+        ours = {
+            model.class_names[own]: names[at] for own, at in match_names(names, model.class_names).items()
+        }
+        counted = [listed.get(codes[0], ours.get(name, name)) for name, codes in model.classes.items()]
         for (name, codes), other in zip(model.classes.items(), counted, strict=True):
             if name != other and name in names:
                 logger.warning(

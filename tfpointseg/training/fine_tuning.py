@@ -8,6 +8,7 @@ import numpy as np
 
 from tfpointseg import models
 from tfpointseg.datasets import DataSpec
+from tfpointseg.datasets.class_names import match_names
 from tfpointseg.errors import UserError
 from tfpointseg.models import SegmentationModel
 from tfpointseg.records.augmentation import Augmentation
@@ -15,7 +16,7 @@ from tfpointseg.records.records import Records, label_weights
 from tfpointseg.training.blueprint import Blueprint
 from tfpointseg.training.config import Recipe, TrainingConfig
 from tfpointseg.training.kept_classes import KeptClasses, with_kept_classes
-from tfpointseg.training.matching import has_las_codes, match_classes, match_names
+from tfpointseg.training.matching import has_las_codes, match_classes
 from tfpointseg.training.rehearsal import Batches, Rehearsal, code_table
 
 logger = logging.getLogger(__name__)

@@ -1,20 +1,10 @@
 """Which classes and features of a dataset are those of the model that is fine-tuned on it."""
 
-from collections.abc import Sequence
 from pathlib import PurePath
 
 from tfpointseg.datasets import Schema
-from tfpointseg.datasets.class_names import ASPRS_GROUND
+from tfpointseg.datasets.class_names import ASPRS_GROUND, match_names
 from tfpointseg.records.manifest import Manifest
-
-# `inspect` gives LAS code 1 the standard's name, where the bundled model says "other".
-_SYNONYMS = {"unclassified": "other"}
-
-
-def match_names(old: Sequence[str], new: Sequence[str]) -> dict[int, int]:
-    """For each place in `new`, that of the same name in `old`."""
-    names = [name if name in old or _SYNONYMS.get(name) in new else _SYNONYMS.get(name) for name in new]
-    return {place: old.index(name) for place, name in enumerate(names) if name in old}
 
 
 def match_classes(old: Schema, new: Schema, las_codes: bool = False) -> dict[int, int]:
