@@ -10,6 +10,14 @@ from tests import scenes, stores
 stores.isolate_clients()
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """A worker can send its report only as UTF-8, and some tests log file names that are not."""
+    report = yield
+    report.sections = [(name, text.encode(errors="replace").decode()) for name, text in report.sections]
+    return report
+
+
 @pytest.fixture(scope="session")
 def s3():
     with stores.s3_server("survey") as server:
