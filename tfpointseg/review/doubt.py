@@ -11,15 +11,15 @@ from scipy.special import expit
 REASONS = ("low confidence", "hole in the ground", "spike in the ground", "step in the ground")
 _UNSURE, _HOLE, _SPIKE, _STEP = range(len(REASONS))
 WEIGHTS = {
-    "constant": 4.29,
-    "gap": 0.9,
-    "gaps nearby": 1.54,
-    "roughness": 1.53,
-    "mound": 0.31,
-    "thick ground": 0.37,
-    "unsure ground": 0.9,
-    "raised nearby": -0.02,
-    "raised and unsure": 0.09,
+    "constant": 6.75,
+    "gap": 1.73,
+    "gaps nearby": 0.8,
+    "roughness": 1.42,
+    "mound": 0.29,
+    "thick ground": 0.97,
+    "unsure ground": 0.5,
+    "raised nearby": 0.56,
+    "raised and unsure": 0.18,
 }
 _USUAL_UNSURE = 0.17
 _WIDEST_GAP = 16
