@@ -48,19 +48,21 @@ def train_in_stretches(
     """
     from tfpointseg.training.runs import load_run_info
 
-    config, start = tfpointseg.TrainingConfig.load(str(recipe / "config.yaml")), None
+    config = tfpointseg.TrainingConfig.load(str(recipe / "config.yaml"))
+    runs: list[Path] = []
     for number, stretch in enumerate(stretches, 1):
         records, run = work / f"records-{number}", work / f"run-{number}"
+        start = runs[-1] if runs else None
         if not ((info := load_run_info(run)) and info.finished):
             if not (records / "manifest.json").exists():
                 build(recipe, scans(stretch.seeds), records)
             own = config.model_copy(update={"recipe": config.recipe.model_copy(update=stretch.settings)})
             tfpointseg.train(records, run, own, epochs=stretch.epochs, seed=number, start_from=start)
-        start = run
-    *others, model = (tfpointseg.load_model(work / f"run-{number - back}") for back in range(averaged)[::-1])
-    weights = zip(*(it.get_weights() for it in (*others, model)), strict=True)
-    model.set_weights([np.mean(values, axis=0) for values in weights])
-    return model
+        runs.append(run)
+    models = [tfpointseg.load_model(run) for run in runs[-averaged:]]
+    weights = zip(*(model.get_weights() for model in models), strict=True)
+    models[-1].set_weights([np.mean(values, axis=0) for values in weights])
+    return models[-1]
 
 
 def save(model: "tfpointseg.models.SegmentationModel", path: Path, spacing: tuple[float, float]) -> None:

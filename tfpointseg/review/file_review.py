@@ -53,7 +53,7 @@ class FileReview(BaseModel):
     """A file. Without points it has no plan.
 
     Attributes:
-        made_from: A hash of the copy's stamp and of the settings.
+        fingerprint: A hash of the copy's stamp and of the settings.
         area: In square metres.
         doubt: The square metres that are likely to be wrong, with spikes and steps counted by their height.
         share: Of the area, that is likely to be wrong.
@@ -67,7 +67,7 @@ class FileReview(BaseModel):
         places: The worst first.
     """
 
-    made_from: str = ""
+    fingerprint: str = ""
     points: int = 0
     area: float = 0
     doubt: float = 0
@@ -103,7 +103,7 @@ class ReviewTask:
         """The review that an earlier run made, if it still holds."""
         with suppress(OSError, ValidationError):
             review = FileReview.model_validate_json(self._path.read_bytes())
-            return review if review.made_from == self._made_from() else None
+            return review if review.fingerprint == self._fingerprint() else None
         return None
 
     def run(self) -> FileReview:
@@ -111,9 +111,9 @@ class ReviewTask:
         if review := self.kept():
             return review
         with blaming(self.target):
-            made_from = self._made_from()
+            fingerprint = self._fingerprint()
             review = review_file(*self.opened(), self.settings)
-            review.made_from = made_from
+            review.fingerprint = fingerprint
             write_whole(self._path, review.model_dump_json().encode())
         return review
 
@@ -132,7 +132,7 @@ class ReviewTask:
     def _path(self) -> Path:
         return Receipt(self.output, self.target).path.with_suffix(".review")
 
-    def _made_from(self) -> str:
+    def _fingerprint(self) -> str:
         facts = (__version__, stamp(self.target), self.reading, self.settings)
         return hashlib.sha256(repr(facts).encode()).hexdigest()
 
