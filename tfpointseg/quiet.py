@@ -6,7 +6,8 @@ import os
 import re
 import sys
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
 
@@ -31,6 +32,26 @@ def silence_tensorflow_import() -> None:
         sys.meta_path.insert(0, _QuietFinder())
 
 
+@contextmanager
+def loading_tensorflow() -> Iterator[None]:
+    """Hides the notes of a block that loads its libraries, if a command has asked for silence."""
+    if not any(isinstance(finder, _QuietFinder) for finder in sys.meta_path):
+        yield
+        return
+    # They write straight to the descriptor, before they read any log level.
+    saved, (source, sink) = os.dup(2), os.pipe()
+    relay = threading.Thread(target=_relay, args=(source, os.dup(2)), daemon=True)
+    relay.start()
+    os.dup2(sink, 2)
+    try:
+        yield
+    finally:
+        os.dup2(saved, 2)
+        os.close(saved)
+        os.close(sink)
+        relay.join(timeout=1)  # A process that was started meanwhile keeps the pipe open.
+
+
 class _QuietFinder:
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
@@ -43,18 +64,8 @@ class _QuietFinder:
 
 class _QuietLoader(importlib.machinery.SourceFileLoader):
     def exec_module(self, module: ModuleType) -> None:
-        # The C++ libraries write straight to the descriptor, before they read any log level.
-        saved, (source, sink) = os.dup(2), os.pipe()
-        relay = threading.Thread(target=_relay, args=(source, os.dup(2)), daemon=True)
-        relay.start()
-        os.dup2(sink, 2)
-        try:
+        with loading_tensorflow():
             super().exec_module(module)
-        finally:
-            os.dup2(saved, 2)
-            os.close(saved)
-            os.close(sink)
-            relay.join(timeout=1)  # A process that was started meanwhile keeps the pipe open.
 
 
 def _relay(source: int, target: int) -> None:

@@ -36,11 +36,10 @@ class Ground:
     @classmethod
     def of(cls, xyz: np.ndarray, cell: float = CELL) -> Self:
         """From `[n, 3]` finite points."""
-        xyz = np.asarray(xyz, np.float64)
-        cells = np.floor(xyz[:, :2] / cell)
-        rows = np.ones((len(xyz), 4), np.int64)
-        rows[:, 1:3], rows[:, 3] = np.rint((xyz[:, :2] - cells * cell) * _STEPS), np.rint(xyz[:, 2] * _STEPS)
-        return cls(cell, *_summed(cells.astype(np.int64), rows))
+        x, y, z = np.asarray(xyz, np.float64).T
+        columns, rows = np.floor(x / cell), np.floor(y / cell)
+        steps = [np.rint(it * _STEPS).astype(np.int64) for it in (x - columns * cell, y - rows * cell, z)]
+        return cls(cell, *_summed(columns.astype(np.int64), rows.astype(np.int64), [1, *steps]))
 
     @classmethod
     def merged(cls, parts: Sequence[Self]) -> Self:
@@ -48,7 +47,7 @@ class Ground:
         if len({part.cell for part in parts}) != 1:
             raise ValueError("Expected one or more parts with the same size of cell.")
         cells, sums = np.concatenate([it.cells for it in parts]), np.concatenate([it.sums for it in parts])
-        return cls(parts[0].cell, *_summed(cells, sums))
+        return cls(parts[0].cell, *_summed(cells[:, 0], cells[:, 1], list(sums.T)))
 
     def __len__(self) -> int:
         return len(self.cells)
@@ -105,22 +104,22 @@ class Terrain:
         border = top - 1  # So far in do the edges of all levels together reach.
         start, stop = (np.array(first) - border) // top, (np.array(first) + shape - 1 + border) // top + 1
         cells, xyz = self._within((start - radius) * top, (stop + radius) * top)
-        if not len(cells):
+        if not cells.size:
             return np.full(tuple(shape), np.nan)
-        xyz[:, :2] -= radius * top
+        xyz[:2] -= radius * top
         planes = _wide_planes(cells // top, xyz, stop - start + 2 * radius, radius, top)
         cells -= radius * top
-        near = np.all((cells >= 0) & (cells < (stop - start) * top), axis=1)
-        cells, xyz = cells[near], xyz[near]
+        near = np.all((cells >= 0) & (cells < (stop - start)[:, None] * top), axis=0)
+        cells, xyz = cells.compress(near, axis=1), xyz.compress(near, axis=1)
         pyramid = [_moments(cells, xyz, (stop - start) * top)]
         for _ in range(self._levels - 1):
             rows = pyramid[-1][:, ::2] + pyramid[-1][:, 1::2]
             pyramid.append(rows[:, :, ::2] + rows[:, :, 1::2])
         for level in reversed(range(self._levels)):
             planes = _refined(_doubled(planes), pyramid[level], 2**level)
-        (heights, east, north), held = planes, tuple(cells.T)
-        offsets = cells + 0.5 - xyz[:, :2]
-        heights[held] = xyz[:, 2] + east[held] * offsets[:, 0] + north[held] * offsets[:, 1]
+        heights, east, north = planes
+        held, offsets = cells[0] * heights.shape[1] + cells[1], cells + 0.5 - xyz[:2]
+        heights.put(held, xyz[2] + east.take(held) * offsets[0] + north.take(held) * offsets[1])
         x, y = first - start * top
         return heights[x : x + shape[0], y : y + shape[1]]
 
@@ -131,29 +130,37 @@ class Terrain:
         return scipy.ndimage.map_coordinates(raster, [x, y], order=1, mode="nearest")
 
     def _within(self, start: np.ndarray, stop: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The cells of a box and their centroids, with x and y in cells from its corner."""
+        """The `[2, n]` cells of a box and their `[3, n]` centroids, with x and y in cells from its corner."""
         strip = slice(*np.searchsorted(self._columns, [start[0], stop[0]]))
         y = self.ground.cells[strip, 1]
         rows = strip.start + np.flatnonzero((y >= start[1]) & (y < stop[1]))
-        cells, sums = self.ground.cells.take(rows, axis=0) - start, self.ground.sums.take(rows, axis=0)
-        xyz = sums[:, 1:] / (sums[:, :1] * _STEPS)
-        xyz[:, :2] = xyz[:, :2] / self.ground.cell + cells
+        cells, sums = (it.take(rows, axis=0).T.copy() for it in (self.ground.cells, self.ground.sums))
+        cells -= start[:, None]
+        xyz = sums[1:] / (sums[0] * _STEPS)
+        xyz[:2] = xyz[:2] / self.ground.cell + cells
         return cells, xyz
 
 
-def _summed(cells: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    if not len(cells):
-        return cells, rows
-    x, y = (cells[:, axis] - cells[:, axis].min() for axis in (0, 1))
-    keys = x * (y.max() + 1) + y
-    order = np.argsort(keys.astype(np.min_scalar_type(keys.max())), kind="stable")
-    starts = np.flatnonzero(np.diff(keys[order], prepend=-1))
-    return cells.take(order[starts], axis=0), np.add.reduceat(rows.take(order, axis=0), starts)
+def _summed(x: np.ndarray, y: np.ndarray, terms: Sequence[np.ndarray | int]) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct cells among `x` and `y`, and each one's sums. The first term is above zero."""
+    if not len(x):
+        return np.empty((0, 2), np.int64), np.empty((0, len(terms)), np.int64)
+    corner, height = (x.min(), y.min()), np.ptp(y) + 1
+    slots = (x - corner[0]) * height + (y - corner[1])
+    if slots.max() < 2 * len(slots):  # Summing the empty cells too is then quicker than sorting.
+        keys = np.arange(slots.max() + 1)
+    else:
+        keys, slots = np.unique(slots, return_inverse=True)
+    sums = np.zeros((len(terms), len(keys)), np.int64)
+    for total, term in zip(sums, terms, strict=True):
+        np.add.at(total, slots, term)
+    held = np.flatnonzero(sums[0])
+    return np.column_stack(np.divmod(keys[held], height)) + corner, sums.T.take(held, axis=0)
 
 
 def _moments(cells: np.ndarray, xyz: np.ndarray, shape: np.ndarray) -> np.ndarray:
     """`[9, *shape]`: the sums that a least-squares plane needs."""
-    (x, y, z), keys = np.ascontiguousarray(xyz.T), cells[:, 0] * shape[1] + cells[:, 1]
+    (x, y, z), keys = xyz, cells[0] * shape[1] + cells[1]
     terms = (None, x, y, z, x * x, x * y, y * y, x * z, y * z)
     return np.array([np.bincount(keys, term, shape.prod()) for term in terms], np.float64).reshape(9, *shape)
 
@@ -181,7 +188,7 @@ def _wide_planes(cells: np.ndarray, xyz: np.ndarray, shape: np.ndarray, radius: 
     # A bank's slope must not run on under the sea.
     for sign in (1, -1):
         highest = np.full(shape, -np.inf)
-        np.maximum.at(highest.ravel(), cells[:, 0] * shape[1] + cells[:, 1], sign * xyz[:, 2])
+        np.maximum.at(highest.ravel(), cells[0] * shape[1] + cells[1], sign * xyz[2])
         planes[0] = sign * np.minimum(sign * planes[0], scipy.ndimage.maximum_filter(highest, side)[inner])
     return np.where(moments[0] > 0, planes, np.nan)
 

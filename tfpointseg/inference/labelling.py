@@ -8,7 +8,7 @@ answers chunk by chunk. Points and answers wait in spills.
 import importlib
 import threading
 from collections import defaultdict, deque
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -52,6 +52,7 @@ class Prediction(NamedTuple):
         hidden: Each row's `Hidden`.
         old_codes: What the file held.
         heights: Metres above the ground that is written, where they were asked for.
+        kept: Those of the chunk's own arrays that were asked for, flattened.
     """
 
     classes: np.ndarray
@@ -59,6 +60,7 @@ class Prediction(NamedTuple):
     hidden: np.ndarray
     old_codes: np.ndarray | None
     heights: np.ndarray | None = None
+    kept: Mapping[str, Spilled] = {}
 
 
 Labelled = Iterator[tuple[Scan, Iterator[Prediction]]]
@@ -71,8 +73,12 @@ def label_scenes(
     wanted: Collection[Scan],
     show_progress: bool = True,
     coding: Coding | None = None,
+    keep: Collection[str] = (),
 ) -> Iterator[Labelled]:
-    """Gives each wanted scan with its predictions, which raise `FileError` if the scan is at fault."""
+    """Gives each wanted scan with its predictions, which raise `FileError` if the scan is at fault.
+
+    `keep` names fields of `Chunk` to hold on to, which spares decoding the scan once more.
+    """
     sizes = [scan.file.info.points for scene in scenes for scan in scene.scans if scan in wanted]
     if not sizes:
         yield iter(())
@@ -82,7 +88,7 @@ def label_scenes(
     coding = coding or Coding(labeller.spec)
     labeller = Choosing(labeller, coding) if coding.chooses else labeller
     with progress_bar("Labelling", sum(sizes), shown=show_progress) as update:
-        sweep = _Sweep(labeller, coding, wanted, max(_POINTS_AHEAD // max(*sizes, 1), 2), update)
+        sweep = _Sweep(labeller, coding, wanted, keep, max(_POINTS_AHEAD // max(*sizes, 1), 2), update)
         reader = threading.Thread(target=sweep.read, args=(scenes,))
         reader.start()
         try:
@@ -115,6 +121,7 @@ class _TiledChunk:
     number: int
     hidden: Spilled
     codes: Spilled | None
+    kept: dict[str, Spilled]
     pieces: list[tuple[Tile, Spilled, int | None]]  # With the number of core points; None for context.
     places: Places
     windows: list[_Window] = field(default_factory=list)
@@ -131,6 +138,7 @@ class _Sweep:
         labeller: WindowLabeller,
         coding: Coding,
         wanted: Collection[Scan],
+        keep: Collection[str],
         scans_ahead: int,
         update: Callable[..., None],
     ) -> None:
@@ -138,6 +146,7 @@ class _Sweep:
         self._labeller = labeller
         self._coding = coding
         self._wanted = wanted
+        self._keep = keep
         self._update = update
         self._grid = labeller.window.grid(labeller.spec.voxel_size)
         tags = {"locked": np.bool_, "was_ground": np.bool_} if coding.options.needs_heights else {}
@@ -261,8 +270,10 @@ class _Sweep:
             )
             pieces.append((tile, self._points.put(points), core_points))
         places = heights.places(chunk) if heights and scan in self._wanted else []
-        kept = None if codes is None else self._answers.put(codes)
-        return _TiledChunk(number, self._answers.put(hidden), kept, pieces, places)
+        old_codes = None if codes is None else self._answers.put(codes)
+        arrays = {name: getattr(chunk, name) for name in self._keep if scan in self._wanted}
+        kept = {name: self._points.put(it.ravel()) for name, it in arrays.items() if it is not None}
+        return _TiledChunk(number, self._answers.put(hidden), old_codes, kept, pieces, places)
 
     def _label(self, window: _Window, patch: Patch | None) -> dict[int, list[Spilled]]:
         self.model_started.wait()
@@ -299,6 +310,5 @@ def _predictions(outcome: _Outcome, measure: Measure | None) -> Iterator[Predict
                 rows = answers["row"].astype(np.intp)
                 classes[rows], confidence[rows] = answers["class"], answers["confidence"]
         codes = None if chunk.codes is None else chunk.codes.read()
-        yield Prediction(
-            classes, confidence, hidden, codes, measure(chunk.places, len(hidden)) if measure else None
-        )
+        heights = measure(chunk.places, len(hidden)) if measure else None
+        yield Prediction(classes, confidence, hidden, codes, heights, chunk.kept)

@@ -16,6 +16,7 @@ from tfpointseg.inference.input_checks import scenes_to_read, sound_scans
 from tfpointseg.inference.labelling import Prediction, label_scenes
 from tfpointseg.inference.options import InputOptions, OutputOptions
 from tfpointseg.inference.outputs import Copy, Plan
+from tfpointseg.inference.replay import Replay
 from tfpointseg.inference.scan import CHUNK_POINTS, Scan
 from tfpointseg.inference.scene import Scene, group_scans
 from tfpointseg.inference.window_labeller import WindowLabeller
@@ -86,7 +87,8 @@ def predict_files(
             copies[scan] = copy
     failures.report(plan.refused)
     summary = PredictionSummary(skipped=plan.skipped, edited=list(map(str, plan.edited)), failures=failures)
-    write_copies(labeller, scenes_to_read(scenes, copies, failures), copies, options, overwrite, summary)
+    scenes = scenes_to_read(scenes, copies, failures)
+    write_copies(labeller, scenes, copies, options, overwrite, summary, review=review)
     if review:
         review.write(summary)
     return summary
@@ -108,12 +110,20 @@ def write_copies(
     overwrite: bool,
     summary: PredictionSummary,
     show_progress: bool = True,
+    review: "JobReview | None" = None,
 ) -> None:
-    coding = Coding(labeller.spec, options)
-    with label_scenes(labeller, scenes, copies, show_progress, coding) as labelled:
+    coding, replayed = (
+        Coding(labeller.spec, options),
+        {it for it in copies if review and Replay.suits(it.file)},
+    )
+    keep = ("records", "xyz") if replayed else ("records",)
+    with label_scenes(labeller, scenes, copies, show_progress, coding, keep) as labelled:
         for scan, predictions in labelled:
             with summary.failures.of(scan.path):
-                summary.add(write_copy(copies[scan], predictions, coding, overwrite))
+                replay = Replay() if scan in replayed else None
+                summary.add(written := write_copy(copies[scan], predictions, coding, overwrite, replay))
+                if review and replay and written.written:
+                    review.start(scan, replay.chunks())
 
 
 def check_copy(scan: Scan, coding: Coding) -> None:
@@ -124,11 +134,11 @@ def check_copy(scan: Scan, coding: Coding) -> None:
 
 
 def write_copy(
-    copy: Copy, predictions: Iterator[Prediction], coding: Coding, overwrite: bool
+    copy: Copy, predictions: Iterator[Prediction], coding: Coding, overwrite: bool, replay: Replay | None
 ) -> PredictionSummary:
     """Writes one output with its receipt, unless what it is made from has changed meanwhile."""
     scan, summary = copy.scan, PredictionSummary(written=[copy.receipt.target])
-    labels, options = final_labels(predictions, scan.file, coding, summary), coding.options
+    labels, options = final_labels(predictions, scan.file, coding, summary, replay), coding.options
     labels = (recorder := Recorder()).passing_on(labels)
     columns = scan.file.unnamed_columns(options.confidence, options.height)
     try:
@@ -144,7 +154,11 @@ def write_copy(
 
 
 def final_labels(
-    predictions: Iterator[Prediction], file: PointFile, coding: Coding, summary: PredictionSummary
+    predictions: Iterator[Prediction],
+    file: PointFile,
+    coding: Coding,
+    summary: PredictionSummary,
+    replay: Replay | None = None,
 ) -> Iterator[Labels]:
     """Turns predictions into codes, leaves kept points as they were, and counts what happened."""
     known = {*coding.spec.class_codes, *coding.names}
@@ -166,4 +180,7 @@ def final_labels(
             elif code != coding.spec.unlabelled_code:
                 summary.replaced[code] += count
         summary.codes += count_codes(codes)
-        yield Labels(codes.astype(np.int64), confidence, heights)
+        if replay:
+            replay.add(prediction, codes)
+        records = prediction.kept.get("records")
+        yield Labels(codes.astype(np.int64), confidence, heights, records.read() if records else None)

@@ -1,6 +1,9 @@
 """Ends a job with a report on all of its copies, whichever run wrote them."""
 
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -8,10 +11,11 @@ from tfpointseg.datasets.class_names import water_codes
 from tfpointseg.errors import FileError
 from tfpointseg.inference.coding import Coding
 from tfpointseg.inference.outputs import Plan
-from tfpointseg.io.point_file import NOISE_CODES
+from tfpointseg.inference.scan import Scan
+from tfpointseg.io.point_file import NOISE_CODES, Chunk
 from tfpointseg.paths import absolute, listing_once
 from tfpointseg.review.file_review import FileReview, ReviewTask
-from tfpointseg.review.report import Report, run_tasks
+from tfpointseg.review.report import Report, review_threads, run_tasks
 from tfpointseg.review.settings import Settings
 
 if TYPE_CHECKING:
@@ -26,15 +30,31 @@ class JobReview:
             raise FileError(path, "cannot be made of .label files, which hold no points. Leave out --report.")
         self._report, self._plan, self._output = Report(path), plan, absolute(output)
         self._settings = review_settings(plan.coding, plan.scans[0].without)
+        self._started: deque[Future[None]] = deque()
+        self._pool = ThreadPoolExecutor(review_threads())
+
+    def start(self, scan: Scan, chunks: Iterable[Chunk]) -> None:
+        """Reviews a copy that is just written, from its `chunks`, while the job goes on."""
+
+        def review() -> None:
+            with suppress(FileError):  # `write` tries again, and reports it.
+                self._task(scan).run(chunks)
+
+        self._wait(review_threads() - 1)
+        self._started.append(self._pool.submit(review))
+
+    def _wait(self, left: int) -> None:
+        while len(self._started) > left:
+            self._started.popleft().result()
+
+    def _task(self, scan: Scan) -> ReviewTask:
+        target = absolute(self._plan.receipts[scan].target)
+        return ReviewTask(self._output, target, scan.file.options, self._settings)
 
     def tasks(self, summary: "PredictionSummary") -> list[ReviewTask]:
         """One for each copy that is written, was finished before, or has been edited."""
         present = {*map(str, [*summary.written, *summary.skipped]), *summary.edited}
-        return [
-            ReviewTask(self._output, absolute(receipt.target), scan.file.options, self._settings)
-            for scan, receipt in self._plan.receipts.items()
-            if str(receipt.target) in present
-        ]
+        return [self._task(scan) for scan, it in self._plan.receipts.items() if str(it.target) in present]
 
     def due(self, summary: "PredictionSummary") -> list[ReviewTask]:
         with listing_once():
@@ -42,6 +62,7 @@ class JobReview:
 
     def write(self, summary: "PredictionSummary") -> None:
         """A copy that cannot be read joins the summary's failures."""
+        self._wait(0)
         tasks, edited = self.tasks(summary), set(map(absolute, summary.edited))
 
         def reviews() -> Iterator[tuple[str, FileReview]]:

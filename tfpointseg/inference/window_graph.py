@@ -1,5 +1,8 @@
 """The graph that labels one window of raw points. Local prediction and the exported model both run it."""
 
+from collections.abc import Sequence
+
+import keras
 import numpy as np
 import tensorflow as tf
 
@@ -45,11 +48,25 @@ def label_window(
     points = _cloud(tf.where(usable[:, None], tf.cast(voxels - origin, tf.float32), np.nan))
     far = tf.zeros([0, 3], tf.float64) if context is None else tf.boolean_mask(context, _usable(context))
 
-    scores = model.point_scores(points, features, _cloud(tf.cast(far * per_metre - origin, tf.float32)))
-    shares = tf.math.divide_no_nan(scores, tf.reduce_sum(scores, axis=1, keepdims=True))
-    probabilities = tf.where(usable[:, None], shares, 0.0)
-    classes = tf.where(usable, tf.argmax(scores, axis=1, output_type=tf.int32), UNLABELLED)
-    return classes, tf.reduce_max(probabilities, axis=1), probabilities
+    shares = model.point_probabilities(
+        points, features, _cloud(tf.cast(far * per_metre - origin, tf.float32))
+    )
+    classes = tf.where(usable, tf.argmax(shares, axis=1, output_type=tf.int32), UNLABELLED)
+    confidence = tf.where(usable, tf.reduce_max(shares, axis=1), 0.0)
+    return classes, confidence, tf.where(usable[:, None], shares, 0.0)
+
+
+def frozen_graph(model: SegmentationModel, names: Sequence[str]) -> bytes:
+    """`label_window` as a serialised `GraphDef` that holds the weights, with these names for its results."""
+    values = model.get_weights()
+
+    def label(*inputs: tf.Tensor) -> list[tf.Tensor]:
+        with keras.StatelessScope(zip(model.weights, map(tf.constant, values), strict=True)):
+            outputs = label_window(model, *inputs)
+        return [tf.identity(output, name) for output, name in zip(outputs, names, strict=True)]
+
+    traced = tf.function(label, window_signature(model.spec), autograph=False).get_concrete_function()
+    return bytes(traced.graph.as_graph_def().SerializeToString())
 
 
 def _usable(xyz: tf.Tensor) -> tf.Tensor:

@@ -3,19 +3,22 @@
 import hashlib
 import os
 import threading
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Protocol
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
 from tfpointseg.datasets import DataSpec
+from tfpointseg.inference import stored_graphs
+from tfpointseg.inference.stored_graphs import OUTPUTS
 from tfpointseg.model_file import ModelFile
 from tfpointseg.tiling import Window
 
 if TYPE_CHECKING:
     from tfpointseg.models import SegmentationModel
 
-_NO_CONTEXT = np.zeros((0, 3))
+# Takes the inputs by name, and the names of the outputs to give.
+_Graph = Callable[[Mapping[str, np.ndarray], Sequence[str]], list[np.ndarray]]
 
 
 class WindowLabeller(Protocol):
@@ -58,7 +61,7 @@ class LocalLabeller:
         else:
             self._model, self.spec, self.window = model, model.spec, model.window
         self._as_loaded: str | None = None
-        self._graph: Callable[..., Any] | None = None
+        self._graph: _Graph | None = None
         self._lock = threading.RLock()
 
     @property
@@ -68,6 +71,7 @@ class LocalLabeller:
                 assert self.file
                 self._model = self.file.load()
                 self._as_loaded = _weights_digest(self._model)
+                self._graph = None  # A stored one would not follow further training.
             return self._model
 
     @property
@@ -79,37 +83,58 @@ class LocalLabeller:
         return hashlib.sha256(f"{self.model.to_json()}{weights}".encode()).hexdigest()
 
     def start(self) -> None:
-        with self._lock:
-            if self._graph is None:
-                import tensorflow as tf
-
-                from tfpointseg.inference.window_graph import label_window, window_signature
-
-                model = self.model
-                graph = tf.function(
-                    lambda xyz, features, context: label_window(model, xyz, features, context),
-                    input_signature=window_signature(self.spec),
-                    autograph=False,
-                )
-                # The first run optimises the graph, which windows that start together would each do.
-                graph(np.zeros((1, 3)), np.zeros((1, len(self.spec.features)), np.float32), _NO_CONTEXT)
-                self._graph = graph
+        self._started()
 
     def __call__(
         self, xyz: np.ndarray, features: np.ndarray, context: np.ndarray | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
-        classes, confidence, _ = self._run(xyz, features, context)
-        return classes.numpy(), confidence.numpy()
+        classes, confidence = self._run(xyz, features, context, OUTPUTS[:2])
+        return classes, confidence
 
     def probabilities(
         self, xyz: np.ndarray, features: np.ndarray, context: np.ndarray | None = None
     ) -> np.ndarray:
-        return np.asarray(self._run(xyz, features, context)[2])
+        return self._run(xyz, features, context, OUTPUTS[2:])[0]
 
-    def _run(self, xyz: np.ndarray, features: np.ndarray, context: np.ndarray | None) -> Any:
-        self.start()
-        assert self._graph
-        return self._graph(xyz, features, _NO_CONTEXT if context is None else context)
+    def _run(
+        self, xyz: np.ndarray, features: np.ndarray, context: np.ndarray | None, outputs: Sequence[str]
+    ) -> list[np.ndarray]:
+        inputs = {
+            "xyz": np.asarray(xyz, np.float64),
+            "features": np.asarray(features, np.float32),
+            "context": np.asarray(np.zeros((0, 3)) if context is None else context, np.float64),
+        }
+        return self._started()(inputs, outputs)
+
+    def _started(self) -> _Graph:
+        with self._lock:
+            if self._graph is None:
+                self._graph = self._stored_graph() or _traced(self.model)
+                # The first run optimises the graph, which windows that start together would each do.
+                self(np.zeros((1, 3)), np.zeros((1, len(self.spec.features))))
+            return self._graph
+
+    def _stored_graph(self) -> _Graph | None:
+        if self._model is not None or not self.file or not stored_graphs.can_run():
+            return None
+        session = stored_graphs.session_of(self.file)
+        return session.run if session else None
+
+
+def _traced(model: "SegmentationModel") -> _Graph:
+    import tensorflow as tf
+
+    from tfpointseg.inference.window_graph import label_window, window_signature
+
+    @tf.function(input_signature=window_signature(model.spec), autograph=False)
+    def label(xyz: tf.Tensor, features: tf.Tensor, context: tf.Tensor) -> dict[str, tf.Tensor]:
+        return dict(zip(OUTPUTS, label_window(model, xyz, features, context), strict=True))
+
+    def run(inputs: Mapping[str, np.ndarray], outputs: Sequence[str]) -> list[np.ndarray]:
+        answers = label(**inputs)
+        return [answers[name].numpy() for name in outputs]
+
+    return run
 
 
 def _weights_digest(model: "SegmentationModel") -> str:

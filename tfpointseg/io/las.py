@@ -24,6 +24,9 @@ if TYPE_CHECKING:
 
 _SAMPLE_POINTS = 1000
 _WAVEFORM_SUFFIXES = (".wdp", ".WDP", ".wdz", ".WDZ")
+# Earlier point formats are decompressed whole, whichever fields are wanted.
+_FIRST_LAYERED = 6
+_RECORDS = "\0records"  # No field can have this name.
 _XYZ = ("X", "Y", "Z")
 _MEASUREMENTS = {"intensity", "return_number", "number_of_returns", "red", "green", "blue", "nir"}
 _OTHER_FIELDS = {"scan_angle", "scan_angle_rank", "user_data", "point_source_id", CLASSIFICATION}
@@ -122,6 +125,8 @@ class LasFile(FieldFile):
                 columns[name] = np.where(
                     points.array[name] == self._header.no_data[name], np.nan, columns[name]
                 )
+            if self._header.parsed.are_points_compressed and self._header.point_format.id < _FIRST_LAYERED:
+                columns[_RECORDS] = points.array.view(f"V{points.array.itemsize}")
             yield columns
 
     def scales_and_offsets(self) -> tuple[np.ndarray, np.ndarray]:
@@ -129,7 +134,12 @@ class LasFile(FieldFile):
 
     def make_chunk(self, columns: Columns, features: np.ndarray) -> Chunk:
         withheld, noise = columns["withheld"].astype(bool), np.isin(columns[CLASSIFICATION], NOISE_CODES)
-        chunk = replace(super().make_chunk(columns, features), withheld=withheld, noise=noise)
+        chunk = replace(
+            super().make_chunk(columns, features),
+            withheld=withheld,
+            noise=noise,
+            records=columns.get(_RECORDS),
+        )
         return chunk if self.fields.label else replace(chunk, codes=columns[CLASSIFICATION].astype(np.int64))
 
     def code_range(self) -> tuple[int, int]:

@@ -3,6 +3,7 @@
 import struct
 from typing import BinaryIO
 
+import laspy
 import lazrs
 import numpy as np
 from laspy.vlrs.known import ExtraBytesStruct
@@ -27,6 +28,7 @@ from tfpointseg.io.laz_splice import ITEMS, can_splice, new_laszip, splice_label
 from tfpointseg.io.point_file import CHUNK_SIZE
 
 _WAVEFORM_OFFSET, _EVLR_OFFSET, _COUNT_OFFSET = 227, 235, 247
+_BATCH = CHUNK_SIZE // 2
 _FLOAT32 = 9
 _WAVEPACKET13 = 9
 # COPC's index points into the compressed bytes, which change.
@@ -117,8 +119,14 @@ def _write_points(
     compressor = lazrs.ParLasZipCompressor(output, lazrs.LazVlr(laszip)) if laszip else None
     if compressor:
         compressor.reserve_offset_to_chunk_table()
-    for points in read_points(header, CHUNK_SIZE):
-        values = edit.values(labels.take(len(points)))
+    count, point_format, unread = header.parsed.point_count, header.point_format, read_points(header, _BATCH)
+    for first in range(0, count, _BATCH):
+        batch = labels.take(min(_BATCH, count - first))
+        if batch.records is None:
+            points = next(unread)
+        else:
+            points = laspy.PackedPointRecord(batch.records.copy().view(point_format.dtype()), point_format)
+        values = edit.values(batch)
         points[edit.label] = values.pop(edit.label)
         records = widened(points.array, edit.added)
         for name, column in values.items():

@@ -35,6 +35,7 @@ class Chunk:
         withheld: bool `[n]`, in formats that have the flag.
         scene: int `[n]`, in files that hold many scenes.
         noise: bool `[n]`, where LAS's `classification` says noise, whichever field holds the codes.
+        records: The rows' own bytes, where a copy would otherwise have to decompress them again.
     """
 
     xyz: np.ndarray
@@ -43,6 +44,7 @@ class Chunk:
     withheld: np.ndarray | None = None
     scene: np.ndarray | None = None
     noise: np.ndarray | None = None
+    records: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.xyz)
@@ -52,12 +54,14 @@ class Chunk:
 class Labels:
     """The int64 codes to write for one chunk, and for each maybe a float32 confidence and height.
 
-    The height is in metres above the ground. A copy holds it in the file's vertical unit.
+    The height is in metres above the ground. A copy holds it in the file's vertical unit. `records` may
+    hand back the chunk's.
     """
 
     codes: np.ndarray
     confidence: np.ndarray | None = None
     height: np.ndarray | None = None
+    records: np.ndarray | None = None
 
 
 @dataclass(frozen=True)

@@ -1,3 +1,4 @@
+from collections.abc import Callable
 from typing import Any
 
 import keras
@@ -60,14 +61,24 @@ class PointHead(PointLayer):
         neighbors: tf.Tensor,
         training: bool = False,
     ) -> tf.Tensor:
+        return self.among(cell_features, shapes, neighbors, training)(features, xyz, cell_of_point)
+
+    def among(
+        self, cell_features: tf.Tensor, shapes: CellShapes, neighbors: tf.Tensor, training: bool = False
+    ) -> Callable[[tf.Tensor, tf.Tensor, tf.Tensor], tf.Tensor]:
+        """Does the cells' work once, and gives the rest as a function of any of their points."""
         floors = -ops.neighbor_max(-shapes.lows, neighbors[:, :_FLOOR_CELLS])
         levels = tf.concat([shapes.centroids[:, 2:] + shapes.spans, floors], axis=1)
-        offsets = xyz - take(shapes.centroids, cell_of_point)
-        # Steepest near zero, where a few centimetres part ground from grass.
-        rises = 2 * tf.tanh(1.5 * (xyz[:, 2:] - take(levels, cell_of_point)))
-        x = self.from_point(self.concat(features, offsets, rises))
-        x += take(self.from_cell(cell_features), cell_of_point)
-        return self.hidden(self.norm(x, training=training), training=training)
+        projected = self.from_cell(cell_features)
+
+        def describe(features: tf.Tensor, xyz: tf.Tensor, cell_of_point: tf.Tensor) -> tf.Tensor:
+            offsets = xyz - take(shapes.centroids, cell_of_point)
+            # Steepest near zero, where a few centimetres part ground from grass.
+            rises = 2 * tf.tanh(1.5 * (xyz[:, 2:] - take(levels, cell_of_point)))
+            x = self.from_point(self.concat(features, offsets, rises)) + take(projected, cell_of_point)
+            return self.hidden(self.norm(x, training=training), training=training)
+
+        return describe
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "units": self.units}

@@ -100,15 +100,16 @@ class SegmentationModel(DistributedFit):
         """`[n, classes]` for a cloud in voxels and its raw features. Most networks use no `context`."""
         return self.classifier(self.network(cloud, self.encoder(cloud, features), training))
 
-    def point_scores(self, points: Cloud, features: tf.Tensor, context: Cloud) -> tf.Tensor:
-        """`[n, classes]` in proportion to the probabilities, for points in voxels at any density.
+    def point_probabilities(self, points: Cloud, features: tf.Tensor, context: Cloud) -> tf.Tensor:
+        """`[n, classes]`, for points in voxels at any density.
 
         The network sees one point a voxel, and the nearest of those vote on each original one.
         """
         thinned, sample = points.thinned(1.0)
         probabilities = tf.nn.softmax(self.point_logits(thinned, tf.gather(features, sample.indices)))
         voters = thinned.scaled(_VOTING_AXES).nearest(points.scaled(_VOTING_AXES), _VOTERS, _VOXEL_DIAGONAL)
-        return ops.group(probabilities, voters.indices, 1 / (voters.squared_distances + _VOTING_SOFTNESS))
+        votes = ops.group(probabilities, voters.indices, 1 / (voters.squared_distances + _VOTING_SOFTNESS))
+        return tf.math.divide_no_nan(votes, tf.reduce_sum(votes, axis=1, keepdims=True))
 
     def compute_output_shape(self, input_shape: Mapping[str, tuple[int | None, ...]]) -> tuple[Any, ...]:
         return (*input_shape["mask"], len(self.spec.classes))

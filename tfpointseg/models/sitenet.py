@@ -1,4 +1,4 @@
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar
 
 import keras
@@ -7,6 +7,7 @@ import tensorflow as tf
 from tfpointseg import ops
 from tfpointseg.datasets import DataSpec
 from tfpointseg.layers import heights
+from tfpointseg.layers.blocks import in_blocks
 from tfpointseg.layers.cell_stem import CellShapes, CellStem
 from tfpointseg.layers.cells import Cells, take
 from tfpointseg.layers.cloud import Cloud
@@ -109,6 +110,17 @@ class SiteNet(GridUNet):
     def point_logits(
         self, cloud: Cloud, features: tf.Tensor, training: bool = False, context: Cloud | None = None
     ) -> tf.Tensor:
+        describe, points = self._backbone(cloud, features, training, context)
+        return self.classifier(describe(*points))
+
+    def point_probabilities(self, points: Cloud, features: tf.Tensor, context: Cloud) -> tf.Tensor:
+        describe, rows = self._backbone(points, features, False, context)
+        return in_blocks(lambda *block: tf.nn.softmax(self.classifier(describe(*block))), rows)
+
+    def _backbone(
+        self, cloud: Cloud, features: tf.Tensor, training: bool, context: Cloud | None
+    ) -> tuple[Callable[..., tf.Tensor], tuple[tf.Tensor, ...]]:
+        """The head as a function of points, and its arguments with a row for each point."""
         voxels, sample = cloud.thinned(1.0)
         features = self.encoder(cloud, features, sample)
         cells = Cells.above(voxels._replace(xyz=tf.floor(voxels.xyz)))
@@ -121,11 +133,7 @@ class SiteNet(GridUNet):
         x = self._u_net(self.stem.concat(x, above), far, cells.lattice, centres, neighbors, training)
 
         cell_of_point = tf.gather(tf.pad(cells.parents, [[1, 0]], constant_values=-1), sample.cells + 1)
-        x = self.head(features, cloud.xyz, x, cell_of_point, shapes, neighbors, training=training)
-        return self.classifier(x)
-
-    def point_scores(self, points: Cloud, features: tf.Tensor, context: Cloud) -> tf.Tensor:
-        return tf.nn.softmax(self.point_logits(points, features, context=context))
+        return self.head.among(x, shapes, neighbors, training), (features, cloud.xyz, cell_of_point)
 
     def _place_in_site(
         self, centres: Cloud, lows: tf.Tensor, is_stray: tf.Tensor, context: Cloud | None, training: bool

@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,7 +22,7 @@ class DecodedChunk(NamedTuple):
 
 
 def save_chunk(chunk: Chunk, path: Path) -> DecodedChunk:
-    arrays = {name: array for name, array in vars(chunk).items() if array is not None}
+    arrays = {name: array for name, array in vars(replace(chunk, records=None)).items() if array is not None}
     with creating(path) as file:
         for array in arrays.values():
             np.lib.format.write_array(file, array, allow_pickle=False)

@@ -1,6 +1,7 @@
 """All that a report says of one labelled copy. It is kept beside the copy's receipt, for reruns."""
 
 import hashlib
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,7 +14,7 @@ from tfpointseg import __version__
 from tfpointseg.atomic import write_whole
 from tfpointseg.datasets.finding import open_scan
 from tfpointseg.errors import FileError, blaming
-from tfpointseg.io import PointFile, ReadOptions
+from tfpointseg.io import Chunk, PointFile, ReadOptions
 from tfpointseg.receipts import Receipt, stamp
 from tfpointseg.review.confidence import Levels, recorded_levels
 from tfpointseg.review.grid import Grid
@@ -106,13 +107,13 @@ class ReviewTask:
             return review if review.fingerprint == self._fingerprint() else None
         return None
 
-    def run(self) -> FileReview:
-        """Raises `FileError` if the copy cannot be read."""
+    def run(self, chunks: Iterable[Chunk] | None = None) -> FileReview:
+        """Raises `FileError` if the copy cannot be read. Its `chunks`, if they are at hand, spare that."""
         if review := self.kept():
             return review
         with blaming(self.target):
             fingerprint = self._fingerprint()
-            review = review_file(*self.opened(), self.settings)
+            review = review_file(*self.opened(), self.settings, chunks)
             review.fingerprint = fingerprint
             write_whole(self._path, review.model_dump_json().encode())
         return review
@@ -137,8 +138,10 @@ class ReviewTask:
         return hashlib.sha256(repr(facts).encode()).hexdigest()
 
 
-def review_file(file: PointFile, levels: Levels | None, settings: Settings) -> FileReview:
-    patches = Patches(file, levels, settings)
+def review_file(
+    file: PointFile, levels: Levels | None, settings: Settings, chunks: Iterable[Chunk] | None
+) -> FileReview:
+    patches = Patches(file, levels, settings, chunks)
     if not patches.boxes:
         return FileReview(points=file.info.points)
     grid, cell = Grid(patches), settings.cell

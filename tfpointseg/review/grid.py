@@ -1,10 +1,12 @@
 """A file as square cells, each with what a plan shows of it and with its doubt."""
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 from scipy import ndimage
 
+from tfpointseg.cores import usable_cores
 from tfpointseg.review import doubt
 from tfpointseg.review.confidence import UNSURE
 from tfpointseg.review.patches import SIDE, STEPS, Key, Patches, keys_over
@@ -32,6 +34,7 @@ CELL = np.dtype(
 )
 MARGIN = 24  # Cells, which is as far as the doubt looks.
 _NO_POINT = 2**62
+_MOST_THREADS = 4
 
 
 class Grid:
@@ -39,10 +42,12 @@ class Grid:
 
     def __init__(self, patches: Patches) -> None:
         self.patches, self.cell = patches, patches.settings.cell
-        self._cells: dict[Key, np.ndarray] = {}
-        terrains = {key: self._sum_up(key) for key in sorted(patches.boxes)}
-        for key in self._cells:
-            self._judge(key, terrains.pop(key))
+        keys = sorted(patches.boxes)
+        with ThreadPoolExecutor(min(usable_cores(), _MOST_THREADS)) as pool:
+            summed = list(pool.map(self._sum_up, keys))
+            self._cells = {key: cells for key, (cells, _) in zip(keys, summed, strict=True)}
+            # Of its neighbours, a patch uses only what is summed, so the order does not matter.
+            list(pool.map(self._judge, keys, (terrain for _, terrain in summed)))
 
     def parts(self) -> Iterator[tuple[Key, np.ndarray, np.ndarray]]:
         """Each patch's key, its first cell, and its `CELL`s."""
@@ -59,8 +64,8 @@ class Grid:
                 _raw(window)[*map(slice, low - first, high - first)] = part
         return window
 
-    def _sum_up(self, key: Key) -> np.ndarray | None:
-        """Fills in what the patch's own points say, and returns its terrain with a margin."""
+    def _sum_up(self, key: Key) -> tuple[np.ndarray, np.ndarray | None]:
+        """The patch's cells with what their own points say, and its terrain with a margin."""
         first, last = self.patches.boxes[key]
         shape, (west, south) = last + 1 - first, first % SIDE
         size, terrain = shape.prod(), None
@@ -96,8 +101,7 @@ class Grid:
         lowest[summed["points"] == 0] = top[summed["points"] == 0] = 0
         summed["lowest"], summed["lowest_unsure"] = (lowest >> 8) / 1000, UNSURE.take(lowest & 255)
         summed["top"], summed["group"] = (top >> 8) / 1000, top & 255
-        self._cells[key] = summed.reshape(shape)
-        return terrain
+        return summed.reshape(shape), terrain
 
     def _judge(self, key: Key, terrain: np.ndarray | None) -> None:
         cells = self._cells[key]

@@ -1,11 +1,12 @@
 """A labelled file's points in square patches, so that memory follows neither its size nor its extent."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
 from tfpointseg.io import Chunk, PointFile
+from tfpointseg.io.batches import rebatch
 from tfpointseg.io.spacing import SpacingSample
 from tfpointseg.review.confidence import Levels
 from tfpointseg.review.settings import Settings
@@ -25,7 +26,9 @@ Key = tuple[int, int]
 
 
 class Patches:
-    """Reads a file once. Noise, withheld points and those without a position are left out.
+    """Reads a file once, or its `chunks` if they are given.
+
+    Noise, withheld points and those without a position are left out.
 
     Attributes:
         spacing: Of the points, in metres; None if there are too few.
@@ -34,14 +37,22 @@ class Patches:
         counts: Each patch's points.
     """
 
-    def __init__(self, file: PointFile, levels: Levels | None, settings: Settings) -> None:
+    def __init__(
+        self,
+        file: PointFile,
+        levels: Levels | None,
+        settings: Settings,
+        chunks: Iterable[Chunk] | None = None,
+    ) -> None:
         self.settings = settings
         self.boxes: dict[Key, np.ndarray] = {}
         self.counts: defaultdict[Key, int] = defaultdict(int)
         self._pieces: defaultdict[Key, list[Spilled]] = defaultdict(list)
         self._spill = Spill(_MEMORY_BYTES)
         sample, ground = SpacingSample(), [Ground.of(np.empty((0, 3)), settings.cell)]
-        for chunk in file.chunks(size=_CHUNK_POINTS) if file.info.points else ():
+        if chunks is None:
+            chunks = file.chunks(size=_CHUNK_POINTS) if file.info.points else ()
+        for chunk in rebatch(chunks, _CHUNK_POINTS):
             xyz, points = self._usable(chunk, levels.take(len(chunk)) if levels else 0)
             if len(xyz):
                 sample.add(xyz)

@@ -59,6 +59,10 @@ class Report:
             write_whole(self.path, page.to_html(title, self.polygons.name, failed).encode())
 
 
+def review_threads() -> int:
+    return min(usable_cores(), _MOST_THREADS)
+
+
 def run_tasks(tasks: Sequence[ReviewTask]) -> Iterator[tuple[str, FileReview | FileError]]:
     """Each task's name and outcome, in order."""
 
@@ -68,7 +72,7 @@ def run_tasks(tasks: Sequence[ReviewTask]) -> Iterator[tuple[str, FileReview | F
         except FileError as error:
             return FileError(error.path, error.problem)  # The old one's traceback holds on to the points.
 
-    pool = ThreadPoolExecutor(min(usable_cores(), _MOST_THREADS))
+    pool = ThreadPoolExecutor(review_threads())
     try:
         with progress_bar("Reviewing", len(tasks)) as update:
             for start in range(0, len(tasks), _BATCH):

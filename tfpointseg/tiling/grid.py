@@ -79,6 +79,8 @@ class TileGrid:
 
     def _first_and_last(self, coordinates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         own = self._index(coordinates)
+        if not self.margin:
+            return own, own
         first = self._index(coordinates - self.margin)
         # With a margin of half the extent, rounding could reach three tiles and skip the point's own.
         last = np.where(first == own, self._index(coordinates + self.margin), own)
