@@ -122,11 +122,11 @@ def measure(task: ReviewTask, truth: np.ndarray, notes: dict, with_signs: bool) 
     heights = [triangulated(xyz, cell_of, chosen, centres) for chosen in (true, called)]
     wrong = ~(np.abs(heights[0] - heights[1]) <= TOLERANCE)
 
-    grid = Grid(Patches(*task.opened(), task.settings))
+    grid = Grid(Patches.of(*task.opened(), task.settings))
     first, shape = origin[:2] - MARGIN, shape + 2 * MARGIN
     window, inner, signs = grid.window(first, shape), tuple(axis + MARGIN for axis in cells), {}
     if with_signs:
-        terrain = doubt.bridged(grid.patches.terrain.raster(first, shape))
+        terrain = doubt.bridged(grid.terrain.raster(first, shape))
         signs = {name: sign[inner] for name, sign in doubt.signs(window, terrain).items()}
     return Site(wrong, window["doubt"][inner], signs)
 

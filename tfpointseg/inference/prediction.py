@@ -16,7 +16,6 @@ from tfpointseg.inference.input_checks import scenes_to_read, sound_scans
 from tfpointseg.inference.labelling import Prediction, label_scenes
 from tfpointseg.inference.options import InputOptions, OutputOptions
 from tfpointseg.inference.outputs import Copy, Plan
-from tfpointseg.inference.replay import Replay
 from tfpointseg.inference.scan import CHUNK_POINTS, Scan
 from tfpointseg.inference.scene import Scene, group_scans
 from tfpointseg.inference.window_labeller import WindowLabeller
@@ -25,7 +24,7 @@ from tfpointseg.receipts import EditedError
 from tfpointseg.review.confidence import Recorder
 
 if TYPE_CHECKING:
-    from tfpointseg.inference.reviewing import JobReview
+    from tfpointseg.inference.reviewing import JobReview, Watcher
 
 EDITED = "has changed since it was labelled, and is kept. --overwrite replaces it."
 
@@ -112,18 +111,14 @@ def write_copies(
     show_progress: bool = True,
     review: "JobReview | None" = None,
 ) -> None:
-    coding, replayed = (
-        Coding(labeller.spec, options),
-        {it for it in copies if review and Replay.suits(it.file)},
-    )
-    keep = ("records", "xyz") if replayed else ("records",)
+    coding = Coding(labeller.spec, options)
+    watched = {scan for scan in copies if review and review.can_watch(scan)}
+    keep = ("records", "xyz") if watched else ("records",)
     with label_scenes(labeller, scenes, copies, show_progress, coding, keep) as labelled:
         for scan, predictions in labelled:
             with summary.failures.of(scan.path):
-                replay = Replay() if scan in replayed else None
-                summary.add(written := write_copy(copies[scan], predictions, coding, overwrite, replay))
-                if review and replay and written.written:
-                    review.start(scan, replay.chunks())
+                watcher = review.watch(scan) if review and scan in watched else None
+                summary.add(write_copy(copies[scan], predictions, coding, overwrite, watcher))
 
 
 def check_copy(scan: Scan, coding: Coding) -> None:
@@ -134,11 +129,11 @@ def check_copy(scan: Scan, coding: Coding) -> None:
 
 
 def write_copy(
-    copy: Copy, predictions: Iterator[Prediction], coding: Coding, overwrite: bool, replay: Replay | None
+    copy: Copy, predictions: Iterator[Prediction], coding: Coding, overwrite: bool, watcher: "Watcher | None"
 ) -> PredictionSummary:
     """Writes one output with its receipt, unless what it is made from has changed meanwhile."""
     scan, summary = copy.scan, PredictionSummary(written=[copy.receipt.target])
-    labels, options = final_labels(predictions, scan.file, coding, summary, replay), coding.options
+    labels, options = final_labels(predictions, scan.file, coding, summary, watcher), coding.options
     labels = (recorder := Recorder()).passing_on(labels)
     columns = scan.file.unnamed_columns(options.confidence, options.height)
     try:
@@ -150,6 +145,8 @@ def write_copy(
             recorder.save(copy.receipt, copy.fingerprints[0])
     except EditedError:
         return PredictionSummary(edited=[str(copy.receipt.target)])
+    if watcher:
+        watcher.finish()
     return summary
 
 
@@ -158,7 +155,7 @@ def final_labels(
     file: PointFile,
     coding: Coding,
     summary: PredictionSummary,
-    replay: Replay | None = None,
+    watcher: "Watcher | None" = None,
 ) -> Iterator[Labels]:
     """Turns predictions into codes, leaves kept points as they were, and counts what happened."""
     known = {*coding.spec.class_codes, *coding.names}
@@ -180,7 +177,7 @@ def final_labels(
             elif code != coding.spec.unlabelled_code:
                 summary.replaced[code] += count
         summary.codes += count_codes(codes)
-        if replay:
-            replay.add(prediction, codes)
+        if watcher:
+            watcher.add(prediction, codes, confidence)
         records = prediction.kept.get("records")
         yield Labels(codes.astype(np.int64), confidence, heights, records.read() if records else None)

@@ -1,25 +1,47 @@
 """Ends a job with a report on all of its copies, whichever run wrote them."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
 
 from tfpointseg.datasets.class_names import water_codes
 from tfpointseg.errors import FileError
 from tfpointseg.inference.coding import Coding
+from tfpointseg.inference.labelling import Prediction
 from tfpointseg.inference.outputs import Plan
-from tfpointseg.inference.scan import Scan
+from tfpointseg.inference.scan import Hidden, Scan
 from tfpointseg.io.point_file import NOISE_CODES, Chunk
 from tfpointseg.paths import absolute, listing_once
+from tfpointseg.review.confidence import levels_of
 from tfpointseg.review.file_review import FileReview, ReviewTask
+from tfpointseg.review.patches import Patches
 from tfpointseg.review.report import Report, review_threads, run_tasks
 from tfpointseg.review.settings import Settings
 
 if TYPE_CHECKING:
     from tfpointseg.inference.prediction import PredictionSummary
+
+
+class Watcher(NamedTuple):
+    """Takes a LAZ copy's points as it is written, so that its review need not decompress it."""
+
+    patches: Patches
+    start_review: Callable[[Patches], None]
+
+    def add(self, prediction: Prediction, codes: np.ndarray, confidence: np.ndarray) -> None:
+        xyz, withheld = prediction.kept["xyz"].read().reshape(-1, 3), prediction.hidden == Hidden.WITHHELD
+        chunk = Chunk(xyz, xyz[:, :0], codes, withheld, noise=np.isin(codes, NOISE_CODES))
+        self.patches.add(chunk, levels_of(confidence))
+
+    def finish(self) -> None:
+        """The copy is in place. It is reviewed while the job goes on."""
+        self.start_review(self.patches)
 
 
 class JobReview:
@@ -33,12 +55,17 @@ class JobReview:
         self._started: deque[Future[None]] = deque()
         self._pool = ThreadPoolExecutor(review_threads())
 
-    def start(self, scan: Scan, chunks: Iterable[Chunk]) -> None:
-        """Reviews a copy that is just written, from its `chunks`, while the job goes on."""
+    @staticmethod
+    def can_watch(scan: Scan) -> bool:
+        return scan.path.suffix.lower() == ".laz" and scan.file.writes_classification
 
+    def watch(self, scan: Scan) -> Watcher:
+        return Watcher(Patches(self._settings), partial(self._start, self._task(scan)))
+
+    def _start(self, task: ReviewTask, patches: Patches) -> None:
         def review() -> None:
             with suppress(FileError):  # `write` tries again, and reports it.
-                self._task(scan).run(chunks)
+                task.run(patches)
 
         self._wait(review_threads() - 1)
         self._started.append(self._pool.submit(review))

@@ -1,7 +1,6 @@
 """All that a report says of one labelled copy. It is kept beside the copy's receipt, for reruns."""
 
 import hashlib
-from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,7 +13,7 @@ from tfpointseg import __version__
 from tfpointseg.atomic import write_whole
 from tfpointseg.datasets.finding import open_scan
 from tfpointseg.errors import FileError, blaming
-from tfpointseg.io import Chunk, PointFile, ReadOptions
+from tfpointseg.io import PointFile, ReadOptions
 from tfpointseg.receipts import Receipt, stamp
 from tfpointseg.review.confidence import Levels, recorded_levels
 from tfpointseg.review.grid import Grid
@@ -107,13 +106,14 @@ class ReviewTask:
             return review if review.fingerprint == self._fingerprint() else None
         return None
 
-    def run(self, chunks: Iterable[Chunk] | None = None) -> FileReview:
-        """Raises `FileError` if the copy cannot be read. Its `chunks`, if they are at hand, spare that."""
+    def run(self, patches: Patches | None = None) -> FileReview:
+        """Raises `FileError` if the copy cannot be read. Its `patches`, if they are at hand, spare that."""
         if review := self.kept():
             return review
         with blaming(self.target):
             fingerprint = self._fingerprint()
-            review = review_file(*self.opened(), self.settings, chunks)
+            file, levels = self.opened()
+            review = review_file(file, patches or Patches.of(file, levels, self.settings), levels is not None)
             review.fingerprint = fingerprint
             write_whole(self._path, review.model_dump_json().encode())
         return review
@@ -138,13 +138,10 @@ class ReviewTask:
         return hashlib.sha256(repr(facts).encode()).hexdigest()
 
 
-def review_file(
-    file: PointFile, levels: Levels | None, settings: Settings, chunks: Iterable[Chunk] | None
-) -> FileReview:
-    patches = Patches(file, levels, settings, chunks)
+def review_file(file: PointFile, patches: Patches, has_confidence: bool) -> FileReview:
     if not patches.boxes:
         return FileReview(points=file.info.points)
-    grid, cell = Grid(patches), settings.cell
+    grid, cell = Grid(patches), patches.settings.cell
     sums = {
         name: sum(float(cells[name].sum(dtype=np.float64)) for *_, cells in grid.parts())
         for name in ("covered", "doubt", "weight", "unsure", "points")
@@ -160,8 +157,8 @@ def review_file(
         area=sums["covered"] * cell**2,
         doubt=sums["weight"] * cell**2,
         share=sums["doubt"] / sums["covered"],
-        unlike=_differences(settings, patches.spacing, sums["unsure"] / sums["points"]),
-        has_confidence=levels is not None,
+        unlike=_differences(patches.settings, patches.spacing, sums["unsure"] / sums["points"]),
+        has_confidence=has_confidence,
         crs=file.stored_crs.to_wkt() if file.stored_crs else None,
         frame=file.info.crs.name if file.info.crs else "",
         box=box.ravel().tolist(),

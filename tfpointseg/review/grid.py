@@ -42,7 +42,7 @@ class Grid:
 
     def __init__(self, patches: Patches) -> None:
         self.patches, self.cell = patches, patches.settings.cell
-        keys = sorted(patches.boxes)
+        self.terrain, self._spacing, keys = patches.terrain, patches.spacing, sorted(patches.boxes)
         with ThreadPoolExecutor(min(usable_cores(), _MOST_THREADS)) as pool:
             summed = list(pool.map(self._sum_up, keys))
             self._cells = {key: cells for key, (cells, _) in zip(keys, summed, strict=True)}
@@ -70,8 +70,8 @@ class Grid:
         shape, (west, south) = last + 1 - first, first % SIDE
         size, terrain = shape.prod(), None
         planes = np.zeros((3, size), np.float32)
-        if self.patches.terrain:
-            terrain = self.patches.terrain.raster(first - MARGIN, shape + 2 * MARGIN).astype(np.float32)
+        if self.terrain:
+            terrain = self.terrain.raster(first - MARGIN, shape + 2 * MARGIN).astype(np.float32)
             planes = np.nan_to_num([_inner(it).ravel() for it in (terrain, *np.gradient(terrain))])
         names = list(self.patches.settings.classes)
         summed = np.zeros(size, CELL)
@@ -107,7 +107,7 @@ class Grid:
         cells = self._cells[key]
         around = self.window(self.patches.boxes[key][0] - MARGIN, np.add(cells.shape, 2 * MARGIN))
         distances, nearest = ndimage.distance_transform_edt(around["points"] == 0, return_indices=True)
-        cells["covered"] = _inner(distances) <= max(1.0, 1.5 * (self.patches.spacing or 0) / self.cell)
+        cells["covered"] = _inner(distances) <= max(1.0, 1.5 * (self._spacing or 0) / self.cell)
         cells["group"] = _inner(around["group"][*nearest])
         surface = around["top"][*nearest] if terrain is None else terrain
         cells["terrain"] = np.nan if terrain is None else _inner(terrain)

@@ -1,12 +1,13 @@
 """A labelled file's points in square patches, so that memory follows neither its size nor its extent."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Self
 
 import numpy as np
 
 from tfpointseg.io import Chunk, PointFile
-from tfpointseg.io.batches import rebatch
 from tfpointseg.io.spacing import SpacingSample
 from tfpointseg.review.confidence import Levels
 from tfpointseg.review.settings import Settings
@@ -18,7 +19,7 @@ SIDE = 256  # Cells along a patch.
 STEPS = 256  # Along a cell.
 # x and y are steps from the patch's corner. `group` indexes the legend, and `level` indexes `UNSURE`.
 POINT = np.dtype([("z", "f4"), ("x", "u2"), ("y", "u2"), ("group", "u1"), ("level", "u1"), ("ground", "?")])
-_CHUNK_POINTS = 250_000
+_CHUNK_POINTS = 500_000  # As for labelling, so that sums round alike whenever a review is made.
 _MEMORY_BYTES = 128 * 2**20
 _FURTHEST = 1e8  # Metres, as for labelling.
 
@@ -26,43 +27,47 @@ Key = tuple[int, int]
 
 
 class Patches:
-    """Reads a file once, or its `chunks` if they are given.
-
-    Noise, withheld points and those without a position are left out.
+    """Noise, withheld points and those without a position are left out.
 
     Attributes:
-        spacing: Of the points, in metres; None if there are too few.
-        terrain: None without a ground class.
         boxes: Each patch's first and last cell with points, as `[2, 2]` from the world's origin.
         counts: Each patch's points.
     """
 
-    def __init__(
-        self,
-        file: PointFile,
-        levels: Levels | None,
-        settings: Settings,
-        chunks: Iterable[Chunk] | None = None,
-    ) -> None:
+    def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.boxes: dict[Key, np.ndarray] = {}
         self.counts: defaultdict[Key, int] = defaultdict(int)
         self._pieces: defaultdict[Key, list[Spilled]] = defaultdict(list)
-        self._spill = Spill(_MEMORY_BYTES)
-        sample, ground = SpacingSample(), [Ground.of(np.empty((0, 3)), settings.cell)]
-        if chunks is None:
-            chunks = file.chunks(size=_CHUNK_POINTS) if file.info.points else ()
-        for chunk in rebatch(chunks, _CHUNK_POINTS):
-            xyz, points = self._usable(chunk, levels.take(len(chunk)) if levels else 0)
-            if len(xyz):
-                sample.add(xyz)
-                ground.append(Ground.of(xyz.compress(points["ground"], axis=0), settings.cell))
-                self._add(xyz, points)
-            # Points in no order would otherwise list each cell once for every chunk.
-            if sum(map(len, ground[1:])) > max(4 * len(ground[0]), 2**20):
-                ground = [Ground.merged(ground)]
-        self.spacing = sample.estimate()
-        self.terrain = Terrain(Ground.merged(ground)) if settings.ground else None
+        self._spill, self._sample = Spill(_MEMORY_BYTES), SpacingSample()
+        self._ground = [Ground.of(np.empty((0, 3)), settings.cell)]
+
+    @classmethod
+    def of(cls, file: PointFile, levels: Levels | None, settings: Settings) -> Self:
+        patches = cls(settings)
+        for chunk in file.chunks(size=_CHUNK_POINTS) if file.info.points else ():
+            patches.add(chunk, levels.take(len(chunk)) if levels else 0)
+        return patches
+
+    def add(self, chunk: Chunk, levels: np.ndarray | int) -> None:
+        xyz, points = self._usable(chunk, levels)
+        if len(xyz):
+            self._sample.add(xyz)
+            self._ground.append(Ground.of(xyz.compress(points["ground"], axis=0), self.settings.cell))
+            self._add(xyz, points)
+        # Points in no order would otherwise list each cell once for every chunk.
+        if sum(map(len, self._ground[1:])) > max(4 * len(self._ground[0]), 2**20):
+            self._ground = [Ground.merged(self._ground)]
+
+    @cached_property
+    def spacing(self) -> float | None:
+        """Of all points, in metres; None if there are too few."""
+        return self._sample.estimate()
+
+    @cached_property
+    def terrain(self) -> Terrain | None:
+        """Of all points; None without a ground class."""
+        return Terrain(Ground.merged(self._ground)) if self.settings.ground else None
 
     def points(self, key: Key) -> Iterator[np.ndarray]:
         return map(Spilled.read, self._pieces.get(key, ()))
