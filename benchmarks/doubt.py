@@ -12,15 +12,16 @@ wrong where the two terrains are over 0.5 m apart at its centre. All sites' cell
 """
 
 import argparse
+import json
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import laspy
 import numpy as np
 import yaml
 from scipy.interpolate import griddata
 from scipy.spatial import KDTree
-from scipy.special import expit
 
 from tfpointseg import simulation
 from tfpointseg.inference.coding import Coding
@@ -37,7 +38,8 @@ from tfpointseg.review.patches import Patches
 TOLERANCE = 0.5
 SHARES = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5)
 FEATURES = ("intensity", "return_number", "number_of_returns", "red", "green", "blue")
-FIT_CELLS = 10_000  # Of each site, so that no large one decides the weights.
+FIT_CELLS = 5_000  # Of each site, so that no large one decides the weights.
+HIDDEN, EPOCHS, BATCH = 16, 20, 2048
 
 
 class Site(NamedTuple):
@@ -55,7 +57,7 @@ def main() -> None:
     parser.add_argument("--work", type=Path, required=True)
     parser.add_argument("--leave-out", action="append", default=[], metavar="NAME")
     parser.add_argument("--simulated", type=int, default=0, metavar="N", help="Add so many simulated sites.")
-    parser.add_argument("--fit", action="store_true", help="Print new weights for `review/doubt.py`.")
+    parser.add_argument("--fit", action="store_true", help="Write new weights for `review/doubt.py`.")
     args = parser.parse_args()
 
     described = {}
@@ -85,7 +87,7 @@ def main() -> None:
     print_curve("all sites", wrong, np.concatenate([site.doubt for site in sites]))
     print_curve("a perfect ranking", wrong, wrong.astype(float))
     if args.fit:
-        print(fitted_weights(sites))
+        doubt.WEIGHTS.write_text(json.dumps(fitted_weights(sites)) + "\n")
 
 
 def simulated(seed: int, folder: Path) -> Path:
@@ -151,18 +153,29 @@ def print_curve(name: str, wrong: np.ndarray, scores: np.ndarray) -> None:
     print(f"{name:24}{wrong.mean():>7.1%}", *shares, flush=True)
 
 
-def fitted_weights(sites: list[Site]) -> dict[str, float]:
-    """Logistic regression by Newton's method."""
+def fitted_weights(sites: list[Site]) -> dict[str, Any]:
+    import keras
+
     picks = [np.random.default_rng(0).permutation(len(site.wrong))[:FIT_CELLS] for site in sites]
     signs = np.hstack(
         [np.array(list(it.signs.values()))[:, rows] for it, rows in zip(sites, picks, strict=True)]
-    )
+    ).T
     wrong = np.concatenate([site.wrong[rows] for site, rows in zip(sites, picks, strict=True)])
-    weights = np.zeros(len(signs))
-    for _ in range(12):
-        chances = expit(weights @ signs)
-        weights += np.linalg.solve((signs * chances * (1 - chances)) @ signs.T, signs @ (wrong - chances))
-    return dict(zip(sites[0].signs, weights.round(2).tolist(), strict=True))
+    mean, deviation = signs.mean(axis=0, dtype=float), signs.std(axis=0, dtype=float)
+    keras.utils.set_random_seed(0)
+    dense = partial(keras.layers.Dense, kernel_regularizer=keras.regularizers.L2(5e-5))
+    network = keras.Sequential([dense(HIDDEN, "relu"), dense(1)])
+    rate = keras.optimizers.schedules.CosineDecay(0.01, EPOCHS * len(wrong) / BATCH)
+    network.compile(keras.optimizers.Adam(rate), keras.losses.BinaryCrossentropy(from_logits=True))
+    network.fit((signs - mean) / deviation, wrong, BATCH, EPOCHS, verbose=0)
+    kernel, biases, output, constant = (it.astype(float) for it in network.get_weights())
+    kernel /= deviation[:, None]
+    return {
+        "signs": dict(zip(sites[0].signs, kernel.round(3).tolist(), strict=True)),
+        "biases": (biases - mean @ kernel).round(3).tolist(),
+        "output": output[:, 0].round(3).tolist(),
+        "constant": round(constant[0], 3),
+    }
 
 
 if __name__ == "__main__":

@@ -42,6 +42,23 @@ def test_withheld_noise_and_kept_points_keep_their_class_and_the_rest_is_counted
     assert summary.replaced == {9: (codes == 9).sum()}
 
 
+@pytest.mark.parametrize("confidence", [False, True])
+def test_an_old_laz_format_is_decompressed_once_and_only_its_classes_change(
+    labeller, scene, tmp_path, monkeypatch, confidence
+):
+    times = np.random.default_rng(0).random(len(scene[0]))
+    scenes.write_las(tmp_path / "a.laz", *scene, point_format=3, gps_time=times)
+    monkeypatch.setattr("tfpointseg.inference.scan.CHUNK_POINTS", 1500)
+    monkeypatch.setattr("tfpointseg.inference.labelling._POINT_BYTES", 100_000)
+    monkeypatch.setattr("tfpointseg.io.las_writer._BATCH", 2100)
+    monkeypatch.setattr("tfpointseg.io.las_writer.read_points", lambda *_: iter(()))
+    predict_files(labeller, [tmp_path / "a.laz"], tmp_path / "out", options=OutputOptions(confidence))
+    source, copy = laspy.read(tmp_path / "a.laz"), laspy.read(tmp_path / "out/a.laz")
+    assert (copy.classification == source.classification).mean() > 0.8
+    for name in set(source.point_format.dimension_names) - {"classification"}:
+        np.testing.assert_array_equal(copy[name], source[name])
+
+
 def test_noise_is_relabelled_by_a_model_that_has_the_class(labeller, tmp_path):
     xyz, features, codes = scenes.town(seed=3, side=8)
     path = scenes.write_las(tmp_path / "in.laz", xyz, features, np.full_like(codes, 7))

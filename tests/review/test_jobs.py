@@ -31,6 +31,22 @@ def test_a_finished_job_is_reported_in_full_without_labelling_again(job, monkeyp
     assert page_data(job / "again.html")["tiles"] == page_data(job / "later.html")["tiles"]
 
 
+def test_a_review_made_while_writing_is_that_of_the_written_file(job, monkeypatch):
+    scan = laspy.read(job / "tiles/a.laz")
+    scan.withheld[:300], scan.classification[300:600] = 1, 7
+    scan.z = scan.z + 30 * (np.arange(len(scan)) < 600)
+    scan.write(job / "tiles/a.laz")
+    with monkeypatch.context() as patch:
+        patch.delattr(file_review.Patches, "of")  # No copy is read.
+        run(job)
+    kept = {path: path.read_bytes() for path in (job / "out").rglob("*.review")}
+    for path in kept:
+        path.unlink()
+    run(job)
+    assert len(kept) == 2
+    assert {path: path.read_bytes() for path in kept} == kept
+
+
 def test_a_failed_file_is_named_and_a_resumed_job_reports_on_all(job):
     (job / "tiles/c.laz").write_bytes(b"LASF, cut short")
     assert len(run(job).failures) == 1

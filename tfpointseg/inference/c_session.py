@@ -15,7 +15,7 @@ import numpy as np
 
 from tfpointseg import quiet
 
-_DTYPES = {1: np.dtype(np.float32), 2: np.dtype(np.float64), 3: np.dtype(np.int32)}
+_DTYPES: dict[int, np.dtype] = {1: np.dtype("f4"), 2: np.dtype("f8"), 3: np.dtype("i4")}
 _CODES = {dtype: code for code, dtype in _DTYPES.items()}
 
 
@@ -113,7 +113,7 @@ class Session:
         operations = [_tf().TF_GraphOperationByName(self._graph, name.encode()) for name in names]
         if not all(operations):
             raise KeyError(f"The graph lacks one of {names}.")
-        return (_Output * len(names))(*((operation, 0) for operation in operations))
+        return (_Output * len(names))(*(_Output(operation, 0) for operation in operations))
 
 
 def _view(tensor: _Handle) -> np.ndarray:

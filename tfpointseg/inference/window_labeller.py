@@ -99,7 +99,7 @@ class LocalLabeller:
     def _run(
         self, xyz: np.ndarray, features: np.ndarray, context: np.ndarray | None, outputs: Sequence[str]
     ) -> list[np.ndarray]:
-        inputs = {
+        inputs: dict[str, np.ndarray] = {
             "xyz": np.asarray(xyz, np.float64),
             "features": np.asarray(features, np.float32),
             "context": np.asarray(np.zeros((0, 3)) if context is None else context, np.float64),

@@ -1,8 +1,13 @@
 """How likely each cell is to be wrong, and why.
 
-The chance that the terrain is over 0.5 m off is a logistic model of a few signs. `benchmarks/doubt.py --fit`
-gives its weights.
+A network with one hidden layer turns a few signs into the chance that the terrain is over 0.5 m off.
+`benchmarks/doubt.py --fit` writes its weights.
 """
+
+import functools
+import json
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 from scipy import ndimage
@@ -10,17 +15,9 @@ from scipy.special import expit
 
 REASONS = ("low confidence", "hole in the ground", "spike in the ground", "step in the ground")
 _UNSURE, _HOLE, _SPIKE, _STEP = range(len(REASONS))
-WEIGHTS = {
-    "constant": 6.75,
-    "gap": 1.73,
-    "gaps nearby": 0.8,
-    "roughness": 1.42,
-    "mound": 0.29,
-    "thick ground": 0.97,
-    "unsure ground": 0.5,
-    "raised nearby": 0.56,
-    "raised and unsure": 0.18,
-}
+WEIGHTS = Path(__file__).with_name("doubt.json")
+NOTABLE = np.float32(0.125)  # The least doubt of a cell in a place.
+_BREAK = 0.7  # Metres.
 _USUAL_UNSURE = 0.17
 _WIDEST_GAP = 16
 _TALLEST = 10.0  # Metres of a spike or step that add to its weight.
@@ -36,17 +33,19 @@ def judge(cells: np.ndarray, terrain: np.ndarray | None) -> tuple[np.ndarray, np
         return np.ones(cells.shape), np.ones(cells.shape), np.full(cells.shape, _HOLE)
     terrain = bridged(terrain)
     found = signs(cells, terrain)
-    off = expit(sum(WEIGHTS[name] * sign for name, sign in found.items()))
+    off = _chance(found)
     off[lost] = 1
 
     # A spike or pit stands out all round, and a step only bends the terrain.
     spike = np.maximum(_peaks(terrain), _peaks(-terrain))
     bend = np.abs(terrain - _mean(terrain, 5))
     reason = np.where(found["gap"] > np.log(2), _HOLE, np.where(bend > 0.2, _STEP, _UNSURE))
-    reason[ndimage.maximum_filter(spike > 0.7, 3)] = _SPIKE
+    reason[ndimage.maximum_filter(spike > _BREAK, 3)] = _SPIKE
+    # A doubtful class or a plain break in the terrain is worth a look, but after the likely errors.
+    height = np.maximum(spike, bend).clip(max=_TALLEST)
+    unsure, off = unsure.clip(max=NOTABLE), np.maximum(off, NOTABLE * (height > _BREAK))
     reason[unsure > off] = _UNSURE
-    weight = np.maximum(off * (1 + np.maximum(spike, bend).clip(max=_TALLEST)), unsure)
-    return np.maximum(off, unsure), weight, reason
+    return np.maximum(off, unsure), np.maximum(off * (1 + height), unsure), reason
 
 
 def bridged(terrain: np.ndarray) -> np.ndarray:
@@ -57,26 +56,46 @@ def bridged(terrain: np.ndarray) -> np.ndarray:
 
 
 def signs(cells: np.ndarray, terrain: np.ndarray) -> dict[str, np.ndarray]:
-    """Most are logarithms, so that signs multiply the odds. Each has a floor below which it says nothing."""
+    """Most are logarithms, with a floor below which they say nothing."""
     occupied, has_ground, lowest = cells["points"] > 0, cells["ground"] > 0, cells["lowest"]
     gap = ndimage.distance_transform_edt(~has_ground) if has_ground.any() else np.full(cells.shape, np.inf)
     gap = gap.clip(max=_WIDEST_GAP).astype(np.float32)
-    # Ground that was missed lies a little above the terrain.
-    raised = (lowest > 0.4) & (lowest < 2.5)
+    slope, roughness = np.hypot(*np.gradient(terrain)), np.abs(terrain - _mean(terrain, 3))
     ground_points = np.maximum(cells["ground"], 1)
+    unsure_ground = cells["ground_unsure"] / ground_points
     return {
-        "constant": np.ones(cells.shape, np.float32),
         "gap": np.log(gap + 0.5),
         "gaps nearby": np.log(_mean(gap, 5) + 0.2),
-        "roughness": np.log(_mean(np.abs(terrain - _mean(terrain, 3)), 3) + 0.015),
-        "mound": np.log(terrain - ndimage.grey_opening(terrain, 21) + 0.2),
+        "ground share": np.log(_ratio(cells["ground"], cells["points"], 5) + 0.01),
+        "ground density": np.log(_mean(cells["ground"], 3).clip(0) + 0.05),
         "thick ground": np.log(cells["ground_spread"] / ground_points + 0.03),
-        "unsure ground": np.log(_ratio(cells["ground_unsure"] / ground_points, has_ground, 15) + 0.02),
-        "raised nearby": np.log(_ratio(raised, occupied, 15) + 0.03),
-        "raised and unsure": np.log(
-            _ratio(cells["lowest_unsure"] * (lowest > 0.4) * (lowest < 4), occupied, 3) + 0.01
-        ),
+        "slope": np.log(_mean(slope, 3) + 0.03),
+        "steep nearby": np.log(_mean(slope > 0.8, 15) + 0.01),
+        "roughness": np.log(_mean(roughness, 3) + 0.015),
+        "rough nearby": np.log(_mean(roughness, 15) + 0.015),
+        "bulge": np.tanh((terrain - _mean(terrain, 11)) / 0.6),
+        "mound": np.log(terrain - ndimage.grey_opening(terrain, 9) + 0.05),
+        "wide mound": np.log(terrain - ndimage.grey_opening(terrain, 21) + 0.2),
+        "lowest point": np.log(np.abs(lowest) + 0.1) * occupied,
+        # Ground that was missed lies a little above the terrain.
+        "raised nearby": np.log(_ratio((lowest > 0.4) & (lowest < 2.5), occupied, 15) + 0.03),
+        "unsure": _ratio(cells["unsure"], cells["points"], 5),
+        "unsure ground": np.log(_ratio(unsure_ground, has_ground, 3) + 0.02),
+        "unsure ground nearby": np.log(_ratio(unsure_ground, has_ground, 15) + 0.02),
     }
+
+
+def _chance(found: dict[str, np.ndarray]) -> np.ndarray:
+    names, kernel, biases, output, constant = _weights()
+    hidden = np.dstack([found[name] for name in names]) @ kernel + biases
+    return expit(hidden.clip(0) @ output + constant)
+
+
+@functools.cache
+def _weights() -> tuple[Any, ...]:
+    stored = json.loads(WEIGHTS.read_bytes())
+    arrays = ([*stored["signs"].values()], stored["biases"], stored["output"], stored["constant"])
+    return list(stored["signs"]), *(np.array(values, np.float32) for values in arrays)
 
 
 def _peaks(terrain: np.ndarray) -> np.ndarray:

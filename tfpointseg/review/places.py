@@ -6,14 +6,13 @@ import numpy as np
 from scipy import ndimage
 from scipy.spatial import ConvexHull
 
-from tfpointseg.review.doubt import REASONS
+from tfpointseg.review.doubt import NOTABLE, REASONS
 from tfpointseg.review.grid import Grid
 
 MOST_PLACES = 100
 _BLOCK = 8  # Cells.
 _REACH = 2  # Blocks on each side of a place's own, which makes about one screen of an editor.
-_LEAST_DOUBT = 0.2  # Of a cell inside an outline.
-_LEAST_WEIGHT = 6.0  # Of a place, in cells.
+_LEAST_WEIGHT = 4.0  # Of a place, in cells.
 _LEAST_SHARE = 0.2  # Of a place's weight, for a reason to be named.
 _CORNERS = np.array([[-1, -1], [-1, 2], [2, -1], [2, 2]])  # A cell's, with one more around it.
 
@@ -39,7 +38,7 @@ def find_places(grid: Grid) -> list[Place]:
     """The worst first. No cell counts for two."""
     blocks: dict[tuple[int, int], float] = {}
     for _, first, cells in grid.parts():
-        x, y = np.nonzero(cells["doubt"] >= _LEAST_DOUBT)
+        x, y = np.nonzero(cells["doubt"] >= NOTABLE)
         found, block_of = np.unique(
             (x + first[0]) // _BLOCK + (y + first[1]) // _BLOCK * 1j, return_inverse=True
         )
@@ -70,7 +69,7 @@ def _place(grid: Grid, blocks: np.ndarray) -> Place:
     taken[*(blocks - first).T] = True
     inside = taken.repeat(_BLOCK, axis=0).repeat(_BLOCK, axis=1)
     cells = grid.window(first * _BLOCK, np.array(inside.shape))
-    inside &= cells["doubt"] >= _LEAST_DOUBT
+    inside &= cells["doubt"] >= NOTABLE
     weights = cells["weight"] * inside
     shares = np.bincount(cells["reason"][inside], weights[inside]) / weights.sum()
     reasons = [REASONS[it] for it in np.argsort(-shares) if shares[it] >= min(_LEAST_SHARE, shares.max())]
