@@ -1,9 +1,11 @@
 options:
   window: {extent: 384, margin: 16, points: 12000, reach: 384}
   context_width: 32
+  blend: 1
 recipe:
   batch_size: 4
   learning_rate: 0.003
+  weight_decay: 0.03
   warmup: 0.02
   frozen_norms: 0.6
   label_smoothing: 0.005

@@ -1,5 +1,8 @@
+options:
+  blend: 1
 recipe:
   batch_size: 6
+  weight_decay: 0.03
   frozen_norms: 0.3
   label_smoothing: 0.01
   class_weight_power: 0.25

@@ -38,6 +38,7 @@ def test_a_spec_survives_json_with_its_class_order():
 
 def test_the_voxel_size_follows_the_typical_spacing_down_to_a_floor():
     assert 0.3 < choose_voxel_size([0.001, 0.3, 0.3, 0.3, 50]) < 0.45
+    assert choose_voxel_size([0.04]) == 0.06
     assert choose_voxel_size([0.001]) == 0.04
     assert choose_voxel_size([0.001], load_schema("npm3d")) == 0.08
     with pytest.raises(UserError, match="voxel_size"):

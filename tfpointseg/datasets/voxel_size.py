@@ -9,6 +9,7 @@ from tfpointseg.errors import UserError
 
 _SPACINGS_PER_VOXEL = 1.15
 _SCANNER_NOISE = 0.03
+_MOST_SPACINGS_PER_VOXEL = 1.5  # The scanners that are so dense have less noise.
 _SMALLEST_VOXEL_SIZE = 0.04
 # Any finer, a tile holds a hundred points or fewer. Any coarser, a voxel swallows thousands.
 _FINEST_SHARE_OF_SPACING = 0.1
@@ -28,7 +29,9 @@ def choose_voxel_size(spacings: Sequence[float], schema: Schema | None = None) -
         )
     layout = LAYOUTS.get(schema.layout or "") if schema else None
     smallest = layout.smallest_voxel_size if layout else _SMALLEST_VOXEL_SIZE
-    return max(smallest, float(f"{_SPACINGS_PER_VOXEL * median(spacings) + _SCANNER_NOISE:.2g}"))
+    spacing = median(spacings)
+    size = min(_SPACINGS_PER_VOXEL * spacing + _SCANNER_NOISE, _MOST_SPACINGS_PER_VOXEL * spacing)
+    return max(smallest, float(f"{size:.2g}"))
 
 
 def check_voxel_size(voxel_size: float, limits: Sequence[Sequence[float]]) -> None:

@@ -32,8 +32,13 @@ class Cells(NamedTuple):
 
     def mean(self, values: tf.Tensor) -> tf.Tensor:
         """Of each cell's children: `[finer cells, c]` to `[cells, c]`."""
-        held = tf.cast(self.children >= 0, tf.float32)
-        return ops.group(values, self.children, held / tf.reduce_sum(held, axis=1, keepdims=True))
+        return mean_of(values, self.children)
+
+
+def mean_of(values: tf.Tensor, rows: tf.Tensor) -> tf.Tensor:
+    """`[n, c]`: the mean of `[n, k]` rows of `values`, of which -1 pads."""
+    held = tf.cast(rows >= 0, tf.float32)
+    return ops.group(values, rows, held / tf.maximum(tf.reduce_sum(held, axis=1, keepdims=True), 1))
 
 
 def take(values: tf.Tensor, rows: tf.Tensor) -> tf.Tensor:

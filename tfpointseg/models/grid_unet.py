@@ -5,7 +5,7 @@ import keras
 import tensorflow as tf
 
 from tfpointseg.datasets import DataSpec
-from tfpointseg.layers.cells import take
+from tfpointseg.layers.cells import mean_of
 from tfpointseg.layers.grid_stage import GridStage
 from tfpointseg.layers.point_batch_norm import PointBatchNorm
 from tfpointseg.models.segmentation_model import SegmentationModel
@@ -55,9 +55,9 @@ class GridUNet(SegmentationModel):
             merge.build((None, self.widths[level]))
 
     def decode(self, x: tf.Tensor, skips: Sequence[tuple[tf.Tensor, tf.Tensor]], training: bool) -> tf.Tensor:
-        """Carries the coarsest features down. Each finer level gives its own, and the rows of its parents."""
+        """Carries the coarsest features down. Each finer level gives its own, and `[n, k]` parents to blend."""
         for level, (skip, parents) in reversed(list(enumerate(skips))):
-            x = self.merges[level](skip + take(self.projections[level](x), parents), training=training)
+            x = self.merges[level](skip + mean_of(self.projections[level](x), parents), training=training)
         return x
 
     def get_config(self) -> dict[str, Any]:

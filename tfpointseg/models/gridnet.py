@@ -83,7 +83,7 @@ class GridNet(GridUNet):
             # Halving the coordinates keeps every level in its own cells, and is exact.
             cloud = cloud.scaled(0.5)
             coarse, sample = cloud.thinned(1.0)
-            skips.append((x, coarse.nearest(cloud, 1, _CELL_DIAGONAL).indices[:, 0]))
+            skips.append((x, coarse.nearest(cloud, 1, _CELL_DIAGONAL).indices))
             x = ops.neighbor_max(x, tf.gather(neighbors, sample.indices))
             cloud = coarse
         return self.head(self.decode(x, skips, training), training=training)

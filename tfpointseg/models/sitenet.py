@@ -43,6 +43,7 @@ class SiteNet(GridUNet):
         neighbors: Size of a neighbourhood.
         point_width: Channels of the layers that run on each point.
         context_width: Channels of the layers that run on the height map.
+        blend: On the way up, a cell hears the parents of so many neighbours, so that the grid shows less.
 
     Example:
         `model = tfpointseg.models.create("sitenet", records.spec, preset="large")`
@@ -56,6 +57,7 @@ class SiteNet(GridUNet):
             "neighbors": 12,
             "point_width": 32,
             "context_width": 24,
+            "blend": 8,
         },
         "large": {
             "window": Window(extent=384, margin=48, points=30000, reach=384),
@@ -64,6 +66,7 @@ class SiteNet(GridUNet):
             "neighbors": 20,
             "point_width": 64,
             "context_width": 64,
+            "blend": 8,
         },
     }
 
@@ -76,11 +79,15 @@ class SiteNet(GridUNet):
         neighbors: int,
         point_width: int,
         context_width: int,
+        blend: int = 1,
         **kwargs: Any,
     ) -> None:
         super().__init__(spec, window, widths, depths, neighbors, **kwargs)
         if neighbors < 2:
             raise ValueError(f"expected at least 2 neighbors, got {neighbors}")
+        if blend < 1:
+            raise ValueError(f"expected a blend of at least 1, got {blend}")
+        self.blend = blend
         self.point_width = point_width
         self.context_width = context_width
         self._context_level = min(_CONTEXT_LEVEL, len(widths) - 1)
@@ -132,7 +139,7 @@ class SiteNet(GridUNet):
         above, far = self._place_in_site(centres, shapes.lows, neighbors[:, 1] < 0, context, training)
         x = self._u_net(self.stem.concat(x, above), far, cells.lattice, centres, neighbors, training)
 
-        cell_of_point = tf.gather(tf.pad(cells.parents, [[1, 0]], constant_values=-1), sample.cells + 1)
+        cell_of_point = _parents_of(cells.parents, sample.cells)
         return self.head.among(x, shapes, neighbors, training), (features, cloud.xyz, cell_of_point)
 
     def _place_in_site(
@@ -163,7 +170,7 @@ class SiteNet(GridUNet):
         for level, stage in enumerate(self.stages):
             if level:
                 cells = Cells.above(lattice)
-                skips.append((x, cells.parents))
+                skips.append((x, _parents_of(cells.parents, neighbors[:, : self.blend])))
                 x, lattice = ops.neighbor_max(x, cells.children), cells.lattice
                 column_of_cell = tf.gather(column_of_cell, tf.reduce_max(cells.children, axis=1))
                 centres = lattice._replace(xyz=0.5 * cells.mean(centres.xyz))
@@ -174,4 +181,10 @@ class SiteNet(GridUNet):
         return self.decode(x, skips, training)
 
     def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), "point_width": self.point_width, "context_width": self.context_width}
+        own = {"point_width": self.point_width, "context_width": self.context_width, "blend": self.blend}
+        return {**super().get_config(), **own}
+
+
+def _parents_of(parents: tf.Tensor, rows: tf.Tensor) -> tf.Tensor:
+    """`parents[rows]`, in which -1 stays -1."""
+    return tf.gather(tf.pad(parents, [[1, 0]], constant_values=-1), rows + 1)

@@ -32,7 +32,7 @@ class Recipe(BaseModel):
 
     optimizer: Literal["muon", "adamw", "sgd"] = "muon"
     learning_rate: PositiveFloat = 8e-3
-    weight_decay: float = Field(default=0.03, ge=0)
+    weight_decay: float = Field(default=0.1, ge=0)
     batch_size: PositiveInt = 4
     warmup: float = Field(default=0.07, ge=0, lt=1)
     schedule: Literal["cosine", "exponential"] = "cosine"
