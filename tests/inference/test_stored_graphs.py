@@ -52,7 +52,7 @@ def test_a_frozen_graph_gives_the_models_answers(name, scene):
         expected = (*live(*given), live.probabilities(*given))
         for found, wanted in zip(labels(session, *given), expected, strict=True):
             np.testing.assert_array_equal(found, wanted, strict=True)
-    with pytest.raises(RuntimeError, match="context"):
+    with pytest.raises(RuntimeError, match="must feed"):
         session.run({"xyz": xyz}, ["classes"])
 
 
