@@ -87,8 +87,12 @@ def main() -> None:
             write_scan(scan, tile, points, arguments.dense_spot)
             print(f"{points + arguments.dense_spot:,} points: laspy reads them in {time_laspy(scan):.2f} s")
             print("  build: {:.1f} s, {:.2f} GB".format(*measure_build(scan, codes)))
-            usage = measure("-m", "tfpointseg", "predict", arguments.run, scan, "--output", output)
-            print("  predict: {:.1f} s, {:.2f} GB".format(*usage), flush=True)
+            os.environ["TFPOINTSEG_CACHE"] = str(Path(folder, "cache"))
+            review = ["--height", "--report", Path(folder, "review.html")]
+            for name, options in {"a model's first": [], "later": [], "with heights and a report": review}.items():
+                usage = measure("-m", "tfpointseg", "predict", arguments.run, scan, "--output", output, *options)
+                print("  predict, {}: {:.1f} s, {:.2f} GB".format(name, *usage), flush=True)
+                shutil.rmtree(output)
             if pdal := shutil.which("pdal"):
                 usage = measure("translate", scan, Path(folder, "ground.laz"), "smrf", program=pdal)
                 print("  pdal translate smrf: {:.1f} s, {:.2f} GB".format(*usage), flush=True)
