@@ -89,8 +89,14 @@ def main() -> None:
             print("  build: {:.1f} s, {:.2f} GB".format(*measure_build(scan, codes)))
             os.environ["TFPOINTSEG_CACHE"] = str(Path(folder, "cache"))
             review = ["--height", "--report", Path(folder, "review.html")]
-            for name, options in {"a model's first": [], "later": [], "with heights and a report": review}.items():
-                usage = measure("-m", "tfpointseg", "predict", arguments.run, scan, "--output", output, *options)
+            for name, options in {
+                "a model's first": [],
+                "later": [],
+                "with heights and a report": review,
+            }.items():
+                usage = measure(
+                    "-m", "tfpointseg", "predict", arguments.run, scan, "--output", output, *options
+                )
                 print("  predict, {}: {:.1f} s, {:.2f} GB".format(name, *usage), flush=True)
                 shutil.rmtree(output)
             if pdal := shutil.which("pdal"):

@@ -88,7 +88,10 @@ def test_the_cluster_writes_the_local_labels(
         *on_dask,
     )
     assert labelled(contents(tmp_path / "cluster")) == expected
-    assert workers_that_imported(client, "tensorflow") == 2
+    loaded = client.run(
+        lambda: "libtensorflow_cc" in __import__("pathlib").Path("/proc/self/maps").read_text()
+    )
+    assert list(loaded.values()) == [True, True]
     predict_with_beam(
         town_run, [stores.put(tiles, f"{bucket}/tiles")], f"{bucket}/out", on_dask, files_per_task=1
     )
