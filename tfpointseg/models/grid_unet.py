@@ -55,7 +55,7 @@ class GridUNet(SegmentationModel):
             merge.build((None, self.widths[level]))
 
     def decode(self, x: tf.Tensor, skips: Sequence[tuple[tf.Tensor, tf.Tensor]], training: bool) -> tf.Tensor:
-        """Carries the coarsest features down. Each finer level gives its own, and `[n, k]` parents to blend."""
+        """Carries the coarsest features down. Each finer level gives its own, and `[n, k]` parents."""
         for level, (skip, parents) in reversed(list(enumerate(skips))):
             x = self.merges[level](skip + mean_of(self.projections[level](x), parents), training=training)
         return x
