@@ -20,8 +20,9 @@ from tfpointseg.io.point_file import NOISE_CODES, Chunk
 from tfpointseg.paths import absolute, listing_once
 from tfpointseg.review.confidence import levels_of
 from tfpointseg.review.file_review import FileReview, ReviewTask
+from tfpointseg.review.grid import review_threads
 from tfpointseg.review.patches import Patches
-from tfpointseg.review.report import Report, review_threads, run_tasks
+from tfpointseg.review.report import Report, run_tasks
 from tfpointseg.review.settings import Settings
 
 if TYPE_CHECKING:

@@ -15,6 +15,5 @@ def in_blocks(function: Callable[..., tf.Tensor], tensors: Sequence[tf.Tensor]) 
         return number + 1, results.write(number, function(*(tensor[rows] for tensor in tensors)))
 
     results = tf.TensorArray(tf.float32, count, infer_shape=False)
-    return tf.while_loop(lambda number, _: number < count, step, (0, results), parallel_iterations=1)[
-        1
-    ].concat()
+    _, results = tf.while_loop(lambda number, _: number < count, step, (0, results), parallel_iterations=1)
+    return results.concat()

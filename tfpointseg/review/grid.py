@@ -21,7 +21,6 @@ CELL = np.dtype(
         ("ground_unsure", "f4"),
         ("ground_spread", "f4"),
         ("lowest", "f4"),  # The lowest point's height above the terrain.
-        ("lowest_unsure", "f4"),
         ("top", "f4"),  # The highest point's, or its z without a terrain.
         ("group", "u1"),  # The highest point's, or that of a cell nearby.
         ("covered", "?"),  # Whether points are as near as their spacing leads one to expect.
@@ -37,13 +36,17 @@ _NO_POINT = 2**62
 _MOST_THREADS = 4
 
 
+def review_threads() -> int:
+    return min(usable_cores(), _MOST_THREADS)
+
+
 class Grid:
     """Cells are anchored to the world, and indexed by x and then y. Only patches with points take room."""
 
     def __init__(self, patches: Patches) -> None:
         self.patches, self.cell = patches, patches.settings.cell
         self.terrain, self._spacing, keys = patches.terrain, patches.spacing, sorted(patches.boxes)
-        with ThreadPoolExecutor(min(usable_cores(), _MOST_THREADS)) as pool:
+        with ThreadPoolExecutor(review_threads()) as pool:
             summed = list(pool.map(self._sum_up, keys))
             self._cells = {key: cells for key, (cells, _) in zip(keys, summed, strict=True)}
             # Of its neighbours, a patch uses only what is summed, so the order does not matter.
@@ -92,14 +95,14 @@ class Grid:
             }
             for name, values in on_ground.items():
                 summed[name] += np.bincount(cells[ground], values, size)
-            # Millimetres, with a byte that rides along to the minimum or maximum.
+            # Millimetres, with a byte that rides along to the maximum.
             ranks = (heights * 1000).astype(np.int64) << 8
-            np.minimum.at(lowest, cells, ranks | points["level"])
+            np.minimum.at(lowest, cells, ranks)
             if CEILING in names:  # It would cover a room.
-                ranks[points["group"] == names.index(CEILING)] = lowest.min() & ~255
+                ranks[points["group"] == names.index(CEILING)] = lowest.min()
             np.maximum.at(top, cells, ranks | points["group"])
         lowest[summed["points"] == 0] = top[summed["points"] == 0] = 0
-        summed["lowest"], summed["lowest_unsure"] = (lowest >> 8) / 1000, UNSURE.take(lowest & 255)
+        summed["lowest"] = (lowest >> 8) / 1000
         summed["top"], summed["group"] = (top >> 8) / 1000, top & 255
         return summed.reshape(shape), terrain
 

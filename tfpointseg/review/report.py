@@ -6,17 +6,16 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 from tfpointseg.atomic import atomic_path, draft_of, write_whole
-from tfpointseg.cores import usable_cores
 from tfpointseg.errors import FileError, blaming
 from tfpointseg.paths import as_path
 from tfpointseg.progress import progress_bar
 from tfpointseg.review.file_review import FileReview, ReviewTask
 from tfpointseg.review.geopackage import MARK, GeoPackage
+from tfpointseg.review.grid import review_threads
 from tfpointseg.review.page import Page
 from tfpointseg.review.settings import Settings
 from tfpointseg.terminal import printable
 
-_MOST_THREADS = 4
 _BATCH = 64  # Reviews that may wait in memory.
 
 
@@ -57,10 +56,6 @@ class Report:
                     polygons.add(printable(name), review)
             failed = [(str(error.path), error.problem) for error in failures]
             write_whole(self.path, page.to_html(title, self.polygons.name, failed).encode())
-
-
-def review_threads() -> int:
-    return min(usable_cores(), _MOST_THREADS)
 
 
 def run_tasks(tasks: Sequence[ReviewTask]) -> Iterator[tuple[str, FileReview | FileError]]:
