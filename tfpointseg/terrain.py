@@ -16,7 +16,7 @@ CELL = 1.0
 REACH = 128.0
 _STEPS = 2**16  # To the metre. Sums of whole steps are the same in any order.
 _BLOCK = 256  # Cells along the side of a raster, so that strays cost no memory for the space between.
-_NEAR = np.array([0.25, 1.0, 0.25])
+_NEAR = 0.25  # The weight of the next cell.
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +36,7 @@ class Ground:
     @classmethod
     def of(cls, xyz: np.ndarray, cell: float = CELL) -> Self:
         """From `[n, 3]` finite points."""
-        x, y, z = np.asarray(xyz, np.float64).T
+        x, y, z = np.ascontiguousarray(np.transpose(xyz), np.float64)
         columns, rows = np.floor(x / cell), np.floor(y / cell)
         steps = [np.rint(it * _STEPS).astype(np.int64) for it in (x - columns * cell, y - rows * cell, z)]
         return cls(cell, *_summed(columns.astype(np.int64), rows.astype(np.int64), [1, *steps]))
@@ -46,8 +46,8 @@ class Ground:
         """Exactly what all the points of one or more parts would have given at once."""
         if len({part.cell for part in parts}) != 1:
             raise ValueError("Expected one or more parts with the same size of cell.")
-        cells, sums = np.concatenate([it.cells for it in parts]), np.concatenate([it.sums for it in parts])
-        return cls(parts[0].cell, *_summed(cells[:, 0], cells[:, 1], list(sums.T)))
+        x, y = np.hstack([it.cells.T for it in parts])
+        return cls(parts[0].cell, *_summed(x, y, list(np.hstack([it.sums.T for it in parts]))))
 
     def __len__(self) -> int:
         return len(self.cells)
@@ -127,18 +127,29 @@ class Terrain:
         first = [math.floor(it.min()) for it in (x, y)]
         x, y = x - first[0], y - first[1]
         raster = self.raster(first, [int(it.max()) + 2 for it in (x, y)])
-        return scipy.ndimage.map_coordinates(raster, [x, y], order=1, mode="nearest")
+        return bilinear(raster, x, y)
 
     def _within(self, start: np.ndarray, stop: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The `[2, n]` cells of a box and their `[3, n]` centroids, with x and y in cells from its corner."""
         strip = slice(*np.searchsorted(self._columns, [start[0], stop[0]]))
         y = self.ground.cells[strip, 1]
         rows = strip.start + np.flatnonzero((y >= start[1]) & (y < stop[1]))
-        cells, sums = (it.take(rows, axis=0).T.copy() for it in (self.ground.cells, self.ground.sums))
+        cells, sums = (it.T.take(rows, axis=1) for it in (self.ground.cells, self.ground.sums))
         cells -= start[:, None]
         xyz = sums[1:] / (sums[0] * _STEPS)
         xyz[:2] = xyz[:2] / self.ground.cell + cells
         return cells, xyz
+
+
+def bilinear(raster: np.ndarray, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """Between its first and last cells, which are at whole numbers. SciPy takes three times as long."""
+    (width, height), values = raster.shape, raster.ravel()
+    i, j = np.minimum(x.astype(np.int32), width - 2), np.minimum(y.astype(np.int32), height - 2)
+    east, north, first = (x - i).astype(raster.dtype), (y - j).astype(raster.dtype), i * height + j
+    a, b, c, d = (values[step:].take(first) for step in (0, 1, height, height + 1))
+    a += north * (b - a)
+    c += north * (d - c)
+    return a + east * (c - a)
 
 
 def _summed(x: np.ndarray, y: np.ndarray, terms: Sequence[np.ndarray | int]) -> tuple[np.ndarray, np.ndarray]:
@@ -154,8 +165,11 @@ def _summed(x: np.ndarray, y: np.ndarray, terms: Sequence[np.ndarray | int]) -> 
     sums = np.zeros((len(terms), len(keys)), np.int64)
     for total, term in zip(sums, terms, strict=True):
         np.add.at(total, slots, term)
-    held = np.flatnonzero(sums[0])
-    return np.column_stack(np.divmod(keys[held], height)) + corner, sums.T.take(held, axis=0)
+    held = np.flatnonzero(sums[0] > 0)
+    keys = keys.take(held)
+    x = keys // height
+    # In this memory order, each column can be read at once.
+    return np.array([x + corner[0], keys - x * height + corner[1]]).T, sums.take(held, axis=1).T
 
 
 def _moments(cells: np.ndarray, xyz: np.ndarray, shape: np.ndarray) -> np.ndarray:
@@ -194,8 +208,11 @@ def _wide_planes(cells: np.ndarray, xyz: np.ndarray, shape: np.ndarray, radius: 
 
 
 def _refined(planes: np.ndarray, moments: np.ndarray, size: int) -> np.ndarray:
-    for axis in (1, 2):
-        moments = scipy.ndimage.correlate1d(moments, _NEAR, axis, mode="constant")
+    for _ in range(2):
+        near, moments = _NEAR * moments, moments.copy("K")
+        moments[:, 1:] += near[:, :-1]
+        moments[:, :-1] += near[:, 1:]
+        moments = moments.transpose(0, 2, 1)
     trust = moments[0] / (moments[0] + 0.1 * size)
     return planes + trust * (_planes(moments, size, planes[1:], 0.1 * size**2) - planes)
 

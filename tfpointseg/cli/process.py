@@ -27,9 +27,11 @@ def tune() -> None:
 
 
 def tune_for_labelling() -> None:
-    """Call before any thread is started."""
+    """Call before any thread is started, and before NumPy is imported."""
     # A thread that reads must not wait long for its turn while another imports TensorFlow.
     sys.setswitchinterval(5e-5)
+    # Every core has work already, and NumPy's own threads would spin after each product.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     reuse_memory()
 
 

@@ -16,7 +16,7 @@ from tfpointseg.inference.failures import Failures
 from tfpointseg.inference.input_checks import as_scans, check_header, find_inputs, scenes_to_read
 from tfpointseg.inference.labelling import Prediction, label_scenes
 from tfpointseg.inference.options import InputOptions
-from tfpointseg.inference.scan import CHUNK_POINTS, Scan
+from tfpointseg.inference.scan import Scan
 from tfpointseg.inference.scene import group_scans
 from tfpointseg.inference.terrain_scores import TerrainErrors, TerrainTally, terrain_scores
 from tfpointseg.inference.truth import NO_POSITION, Truth
@@ -25,6 +25,7 @@ from tfpointseg.io import PointFile, ReadOptions
 from tfpointseg.io.point_file import NOISE_CODES
 from tfpointseg.io.units import report_frames
 from tfpointseg.scores import LeftOut, overall_scores, summarize
+from tfpointseg.tiling.tiler import CHUNK_POINTS
 
 DatasetName = Dataset | str | os.PathLike[str]
 

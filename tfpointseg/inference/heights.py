@@ -4,30 +4,23 @@ Windows are grouped into square patches, at least as wide as the terrain's reach
 from its own ground and that of the eight around it, whichever files those points lie in.
 """
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
 from functools import partial
 from weakref import WeakValueDictionary
 
 import numpy as np
-import scipy  # It loads `ndimage` on first use.
 
 from tfpointseg.inference.scan import Scan
 from tfpointseg.inference.scene import Scene
-from tfpointseg.io import Chunk
-from tfpointseg.terrain import CELL, Ground, Terrain
-from tfpointseg.tiling import Tile, TileGrid, point_dtype, tile_chunk
+from tfpointseg.terrain import CELL, Ground, Terrain, bilinear
+from tfpointseg.tiling import Tile, TileGrid
 from tfpointseg.tiling.spill import Spill, Spilled
+from tfpointseg.tiling.tiler import has_position
 
-_CELL_ROW = np.dtype([("cell", np.int64, (2,)), ("sums", np.int64, (4,))])
-_ROUTED = point_dtype(0, row=np.uint32)
-# In cells from the centre of a raster's first, and in metres.
-_PLACE = np.dtype([("row", np.uint32), ("x", np.float32), ("y", np.float32), ("z", np.float32)])
-
-Places = list[tuple[Tile, Spilled]]
-# Gives the heights of a chunk with so many rows; NaN without a position, or without ground in reach.
-Measure = Callable[[Places, int], np.ndarray]
+# Gives the heights of a scan's `[n, 3]` points; NaN without a position, or without ground in reach.
+Measure = Callable[[np.ndarray], np.ndarray]
 
 
 @dataclass(eq=False)
@@ -40,9 +33,12 @@ class Patch:
 
     def add_ground(self, xyz: np.ndarray, spill: Spill) -> None:
         ground = Ground.of(xyz)
-        rows = np.empty(len(ground), _CELL_ROW)
-        rows["cell"], rows["sums"] = ground.cells, ground.sums
-        self.ground.append(spill.put(rows))
+        self.ground.append(spill.put(np.vstack([ground.cells.T, ground.sums.T]).ravel()))
+
+    def grounds(self) -> Iterator[Ground]:
+        for window in self.labelling:
+            window.result()
+        return (Ground(CELL, *np.hsplit(it.read().reshape(6, -1).T, [2])) for it in self.ground)
 
 
 class Heights:
@@ -53,19 +49,6 @@ class Heights:
         self._grid = TileGrid(scene.grid.extent * scene.patch_tiles, 0)
         self._patches: WeakValueDictionary[Tile, Patch] = WeakValueDictionary()
         self._needs: dict[Scan, dict[Tile, Patch]] = {scan: {} for scan in scene.scans if scan in wanted}
-
-    def places(self, chunk: Chunk) -> Places:
-        """Where a chunk's points lie in each patch, hidden ones included."""
-        bare, places = replace(chunk, features=chunk.features[:, :0], withheld=None), []
-        for key, points, _ in tile_chunk(
-            self._grid, bare, _ROUTED, row=np.arange(len(chunk), dtype=np.uint32)
-        ):
-            rows, first = np.empty(len(points), _PLACE), self._cells(key)[0]
-            rows["row"], rows["z"] = points["row"], points["xyz"][:, 2]
-            for axis, name in enumerate("xy"):
-                rows[name] = points["xyz"][:, axis] / CELL - (first[axis] + 0.5)
-            places.append((key, self._spill.put(rows)))
-        return places
 
     def patch(self, tile: Tile, owners: Collection[Scan]) -> Patch | None:
         """The patch for a window's ground, unless neither the scans in it nor any nearby need that."""
@@ -88,12 +71,13 @@ class Heights:
                 patches[key] = replace(patch)
         return partial(self._measure, patches)
 
-    def _measure(self, patches: dict[Tile, Patch], places: Places, count: int) -> np.ndarray:
-        heights = np.full(count, np.nan, np.float32)
-        for key, spilled in places:
-            rows, raster = spilled.read(), self._raster(key, patches)
-            below = scipy.ndimage.map_coordinates(raster, [rows["x"], rows["y"]], order=1, mode="nearest")
-            heights[rows["row"]] = rows["z"] - below
+    def _measure(self, patches: dict[Tile, Patch], xyz: np.ndarray) -> np.ndarray:
+        heights, placed = np.full(len(xyz), np.nan, np.float32), np.flatnonzero(has_position(xyz))
+        xyz = xyz if len(placed) == len(xyz) else xyz[placed]
+        for key, rows in self._grid.route(xyz):
+            *xy, z = xyz.take(rows, axis=0).T
+            cells = [it / CELL - (first + 0.5) for it, first in zip(xy, self._cells(key)[0], strict=True)]
+            heights[placed.take(rows)] = z - bilinear(self._raster(key, patches), *cells)
         return heights
 
     def _cells(self, key: Tile) -> tuple[np.ndarray, np.ndarray]:
@@ -108,9 +92,7 @@ class Heights:
             around = (key._replace(x=key.x + x, y=key.y + y) for x in (-1, 0, 1) for y in (-1, 0, 1))
             parts = [Ground.of(np.empty((0, 3)))]
             for near in filter(None, map(patches.get, around)):
-                for window in near.labelling:
-                    window.result()
-                parts += (Ground(CELL, it["cell"], it["sums"]) for it in map(Spilled.read, near.ground))
+                parts += near.grounds()
             raster = Terrain(Ground.merged(parts), self._scene.ground_reach).raster(
                 first.tolist(), shape.tolist()
             )

@@ -125,8 +125,9 @@ def check_points(scan: Scan, statistics: Statistics) -> None:
     """The checks that need every point of a scan."""
     _check_class_column(scan.file, statistics.code_counts, scan.spec)
     statistics.check_metres(scan.file)
+    scan.spacing = statistics.spacing
     if not scan.any_spacing:
-        _check_spacing(statistics.spacing, scan.spec, scan.path)
+        _check_spacing(scan.spacing, scan.spec, scan.path)
 
 
 def _check_spacing(spacing: float | None, spec: DataSpec, source: object) -> None:

@@ -22,7 +22,7 @@ from tfpointseg.datasets.schema import UNLABELLED
 from tfpointseg.errors import FileError, blaming
 from tfpointseg.inference.codes import narrowed
 from tfpointseg.inference.coding import Choosing, Coding
-from tfpointseg.inference.heights import Heights, Measure, Patch, Places
+from tfpointseg.inference.heights import Heights, Measure, Patch
 from tfpointseg.inference.input_checks import check_points
 from tfpointseg.inference.scan import Scan
 from tfpointseg.inference.scene import Scene
@@ -40,6 +40,7 @@ _ANSWER_BYTES = 48 * 2**20
 # Each takes memory. Further cores serve the ops inside the windows, and the decoder.
 _MOST_WINDOWS = 8
 _MOST_TILERS = 4
+_CHUNKS_AHEAD = 4
 # How far reading may run ahead of writing: enough to fill the time that TensorFlow takes to start.
 _POINTS_AHEAD = 16_000_000
 
@@ -73,11 +74,11 @@ def label_scenes(
     wanted: Collection[Scan],
     show_progress: bool = True,
     coding: Coding | None = None,
-    keep: Collection[str] = (),
+    keep: Callable[[Scan], Collection[str]] = lambda _: (),
 ) -> Iterator[Labelled]:
     """Gives each wanted scan with its predictions, which raise `FileError` if the scan is at fault.
 
-    `keep` names fields of `Chunk` to hold on to, which spares decoding the scan once more.
+    `keep` names the fields of a scan's `Chunk`s to hold on to, which spares decoding it once more.
     """
     sizes = [scan.file.info.points for scene in scenes for scan in scene.scans if scan in wanted]
     if not sizes:
@@ -123,7 +124,6 @@ class _TiledChunk:
     codes: Spilled | None
     kept: dict[str, Spilled]
     pieces: list[tuple[Tile, Spilled, int | None]]  # With the number of core points; None for context.
-    places: Places
     windows: list[_Window] = field(default_factory=list)
 
 
@@ -138,7 +138,7 @@ class _Sweep:
         labeller: WindowLabeller,
         coding: Coding,
         wanted: Collection[Scan],
-        keep: Collection[str],
+        keep: Callable[[Scan], Collection[str]],
         scans_ahead: int,
         update: Callable[..., None],
     ) -> None:
@@ -156,6 +156,7 @@ class _Sweep:
         self._tiler_count = min(usable_cores(), _MOST_TILERS)
         self._tilers = ThreadPoolExecutor(self._tiler_count)
         self._labellers = ThreadPoolExecutor(min(usable_cores(), _MOST_WINDOWS))
+        self._gatherer = ThreadPoolExecutor(1)
         self._ready: SimpleQueue[tuple[Scan, Iterator[Prediction]] | BaseException | None] = SimpleQueue()
         self._lead = threading.Semaphore(scans_ahead)
         self._chunks_read = 0
@@ -183,7 +184,7 @@ class _Sweep:
         self._stopped = True
         self.model_started.set()
         self._lead.release()
-        for pool in (self._tilers, self._labellers):
+        for pool in (self._tilers, self._labellers, self._gatherer):
             pool.shutdown(cancel_futures=True)
 
     def _check_running(self) -> None:
@@ -223,7 +224,7 @@ class _Sweep:
                 if patch:
                     patch.labelling.append(window.answers)
             for ready, outcome in waiting.pop(step, ()):
-                yield ready, _predictions(outcome, heights.hand_over(ready) if heights else None)
+                yield ready, self._predictions(outcome, heights.hand_over(ready) if heights else None)
 
     def _read_scan(self, scan: Scan, heights: Heights | None) -> tuple[deque[_TiledChunk], FileError | None]:
         """A scan that fails a check still gives context, as it would if it were only a neighbour."""
@@ -269,11 +270,11 @@ class _Sweep:
                 None if is_context else int(np.count_nonzero(self._grid.in_core(tile, points["xyz"])))
             )
             pieces.append((tile, self._points.put(points), core_points))
-        places = heights.places(chunk) if heights and scan in self._wanted else []
         old_codes = None if codes is None else self._answers.put(codes)
-        arrays = {name: getattr(chunk, name) for name in self._keep if scan in self._wanted}
+        names = {*self._keep(scan), *["xyz"] * bool(heights)} if scan in self._wanted else ()
+        arrays = {name: getattr(chunk, name) for name in names}
         kept = {name: self._points.put(it.ravel()) for name, it in arrays.items() if it is not None}
-        return _TiledChunk(number, self._answers.put(hidden), old_codes, kept, pieces, places)
+        return _TiledChunk(number, self._answers.put(hidden), old_codes, kept, pieces)
 
     def _label(self, window: _Window, patch: Patch | None) -> dict[int, list[Spilled]]:
         self.model_started.wait()
@@ -297,18 +298,24 @@ class _Sweep:
         self._update(advance=window.wanted_points)
         return by_chunk
 
+    def _predictions(self, outcome: _Outcome, measure: Measure | None) -> Iterator[Prediction]:
+        """Gathered a little ahead, so that heights are measured while the last chunk is written."""
+        if isinstance(outcome, FileError):
+            raise outcome
+        ahead: deque[Future[Prediction]] = deque()
+        while outcome or ahead:
+            while outcome and len(ahead) < _CHUNKS_AHEAD:
+                ahead.append(self._gatherer.submit(_gather, outcome.popleft(), measure))
+            yield ahead.popleft().result()
 
-def _predictions(outcome: _Outcome, measure: Measure | None) -> Iterator[Prediction]:
-    if isinstance(outcome, FileError):
-        raise outcome
-    while outcome:
-        chunk = outcome.popleft()
-        hidden = chunk.hidden.read()
-        classes, confidence = np.full(len(hidden), UNLABELLED, np.int16), np.zeros(len(hidden), np.float32)
-        for window in chunk.windows:
-            for answers in map(Spilled.read, window.answers.result().pop(chunk.number)):
-                rows = answers["row"].astype(np.intp)
-                classes[rows], confidence[rows] = answers["class"], answers["confidence"]
-        codes = None if chunk.codes is None else chunk.codes.read()
-        heights = measure(chunk.places, len(hidden)) if measure else None
-        yield Prediction(classes, confidence, hidden, codes, heights, chunk.kept)
+
+def _gather(chunk: _TiledChunk, measure: Measure | None) -> Prediction:
+    hidden = chunk.hidden.read()
+    classes, confidence = np.full(len(hidden), UNLABELLED, np.int16), np.zeros(len(hidden), np.float32)
+    for window in chunk.windows:
+        for answers in map(Spilled.read, window.answers.result().pop(chunk.number)):
+            rows = answers["row"].astype(np.intp)
+            classes[rows], confidence[rows] = answers["class"], answers["confidence"]
+    codes = None if chunk.codes is None else chunk.codes.read()
+    heights = measure(chunk.kept["xyz"].read().reshape(-1, 3)) if measure else None
+    return Prediction(classes, confidence, hidden, codes, heights, chunk.kept)

@@ -16,12 +16,13 @@ from tfpointseg.inference.input_checks import scenes_to_read, sound_scans
 from tfpointseg.inference.labelling import Prediction, label_scenes
 from tfpointseg.inference.options import InputOptions, OutputOptions
 from tfpointseg.inference.outputs import Copy, Plan
-from tfpointseg.inference.scan import CHUNK_POINTS, Scan
+from tfpointseg.inference.scan import Scan
 from tfpointseg.inference.scene import Scene, group_scans
 from tfpointseg.inference.window_labeller import WindowLabeller
 from tfpointseg.io import Labels, PointFile, ReadOptions
 from tfpointseg.receipts import EditedError
 from tfpointseg.review.confidence import Recorder
+from tfpointseg.tiling.tiler import CHUNK_POINTS
 
 if TYPE_CHECKING:
     from tfpointseg.inference.reviewing import JobReview, Watcher
@@ -113,7 +114,10 @@ def write_copies(
 ) -> None:
     coding = Coding(labeller.spec, options)
     watched = {scan for scan in copies if review and review.can_watch(scan)}
-    keep = ("records", "xyz") if watched else ("records",)
+
+    def keep(scan: Scan) -> tuple[str, ...]:
+        return ("records", "xyz") if scan in watched else ("records",)
+
     with label_scenes(labeller, scenes, copies, show_progress, coding, keep) as labelled:
         for scan, predictions in labelled:
             with summary.failures.of(scan.path):

@@ -61,7 +61,7 @@ class JobReview:
         return scan.path.suffix.lower() == ".laz" and scan.file.writes_classification
 
     def watch(self, scan: Scan) -> Watcher:
-        return Watcher(Patches(self._settings), partial(self._start, self._task(scan)))
+        return Watcher(Patches(self._settings, scan.spacing), partial(self._start, self._task(scan)))
 
     def _start(self, task: ReviewTask, patches: Patches) -> None:
         def review() -> None:

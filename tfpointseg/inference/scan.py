@@ -12,9 +12,7 @@ from tfpointseg.datasets import AreaSplit, DataSpec
 from tfpointseg.datasets.withholding import withhold_noise
 from tfpointseg.errors import FileError
 from tfpointseg.io import Chunk, PointFile
-
-# Small enough for the allocator to reuse a chunk's arrays, and large enough to decode on several cores.
-CHUNK_POINTS = 500_000
+from tfpointseg.tiling.tiler import CHUNK_POINTS
 
 
 class Hidden(IntEnum):
@@ -36,6 +34,7 @@ class Scan:
         hide_noise: Whether to hide the points that are already coded as noise.
         shown: Codes that are not hidden even so.
         areas: Hides all but the val area.
+        spacing: Of the points that the model sees, once `check_points` has measured it.
         stamps: The name, size, mtime and ctime of each of its files, from before anything was read.
     """
 
@@ -46,6 +45,7 @@ class Scan:
     hide_noise: bool = True
     areas: AreaSplit | None = None
     shown: tuple[int, ...] = ()
+    spacing: float | None = field(default=None, init=False)
     stamps: list[tuple[str, int, int, int]] = field(init=False)
 
     def __post_init__(self) -> None:

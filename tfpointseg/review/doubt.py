@@ -87,8 +87,8 @@ def signs(cells: np.ndarray, terrain: np.ndarray) -> dict[str, np.ndarray]:
 
 def _chance(found: dict[str, np.ndarray]) -> np.ndarray:
     names, kernel, biases, output, constant = _weights()
-    hidden = np.dstack([found[name] for name in names]) @ kernel + biases
-    return expit(hidden.clip(0) @ output + constant)
+    hidden = np.tensordot(kernel, [found[name] for name in names], (0, 0)) + biases[:, None, None]
+    return expit(np.tensordot(output, hidden.clip(0), 1) + constant)
 
 
 @functools.cache

@@ -130,7 +130,7 @@ class Page:
             tile["source"], tile["shift"] = (x, y, columns, rows), shift.round(2).tolist()
         groups, shade, doubt = atlas.transpose(2, 0, 1)
         layers = {
-            "classes": pictures.class_image(groups, self._settings.classes),
+            "classes": pictures.class_image(groups, group_legend(list(self._settings.classes))[1]),
             "hillshade": pictures.shade_image(shade, groups),
             "doubt": _doubt_image(doubt),
         }

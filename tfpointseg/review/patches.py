@@ -7,21 +7,21 @@ from typing import Self
 
 import numpy as np
 
+from tfpointseg.datasets.withholding import withhold_noise
 from tfpointseg.io import Chunk, PointFile
-from tfpointseg.io.spacing import SpacingSample
+from tfpointseg.io.statistics import Statistics
 from tfpointseg.review.confidence import Levels
 from tfpointseg.review.settings import Settings
 from tfpointseg.terrain import Ground, Terrain
 from tfpointseg.tiling.spill import Spill, Spilled
+from tfpointseg.tiling.tiler import CHUNK_POINTS, has_position
 from tfpointseg.viz.colouring import class_groups
 
-SIDE = 256  # Cells along a patch.
-STEPS = 256  # Along a cell.
+SIDE = 512  # Cells along a patch.
+STEPS = 2**16 // SIDE  # Along a cell.
 # x and y are steps from the patch's corner. `group` indexes the legend, and `level` indexes `UNSURE`.
 POINT = np.dtype([("z", "f4"), ("x", "u2"), ("y", "u2"), ("group", "u1"), ("level", "u1"), ("ground", "?")])
-_CHUNK_POINTS = 500_000  # As for labelling, so that sums round alike whenever a review is made.
 _MEMORY_BYTES = 128 * 2**20
-_FURTHEST = 1e8  # Metres, as for labelling.
 
 Key = tuple[int, int]
 
@@ -32,37 +32,35 @@ class Patches:
     Attributes:
         boxes: Each patch's first and last cell with points, as `[2, 2]` from the world's origin.
         counts: Each patch's points.
+        spacing: Of the points, in metres; None if there are too few.
     """
 
-    def __init__(self, settings: Settings) -> None:
-        self.settings = settings
+    def __init__(self, settings: Settings, spacing: float | None = None) -> None:
+        self.settings, self.spacing = settings, spacing
         self.boxes: dict[Key, np.ndarray] = {}
         self.counts: defaultdict[Key, int] = defaultdict(int)
         self._pieces: defaultdict[Key, list[Spilled]] = defaultdict(list)
-        self._spill, self._sample = Spill(_MEMORY_BYTES), SpacingSample()
+        self._spill = Spill(_MEMORY_BYTES)
         self._ground = [Ground.of(np.empty((0, 3)), settings.cell)]
 
     @classmethod
     def of(cls, file: PointFile, levels: Levels | None, settings: Settings) -> Self:
-        patches = cls(settings)
-        for chunk in file.chunks(size=_CHUNK_POINTS) if file.info.points else ():
+        patches, statistics = cls(settings), Statistics(units_known=True)
+        # In the chunks of labelling, so that sums round alike whenever a review is made.
+        for chunk in file.chunks(size=CHUNK_POINTS) if file.info.points else ():
             patches.add(chunk, levels.take(len(chunk)) if levels else 0)
+            statistics.add(withhold_noise(chunk))
+        patches.spacing = statistics.spacing
         return patches
 
     def add(self, chunk: Chunk, levels: np.ndarray | int) -> None:
         xyz, points = self._usable(chunk, levels)
         if len(xyz):
-            self._sample.add(xyz)
             self._ground.append(Ground.of(xyz.compress(points["ground"], axis=0), self.settings.cell))
             self._add(xyz, points)
         # Points in no order would otherwise list each cell once for every chunk.
         if sum(map(len, self._ground[1:])) > max(4 * len(self._ground[0]), 2**20):
             self._ground = [Ground.merged(self._ground)]
-
-    @cached_property
-    def spacing(self) -> float | None:
-        """Of all points, in metres; None if there are too few."""
-        return self._sample.estimate()
 
     @cached_property
     def terrain(self) -> Terrain | None:
@@ -77,9 +75,7 @@ class Patches:
         points = np.empty(len(chunk), POINT)
         points["group"], points["level"] = class_groups(chunk.codes, self.settings.classes), levels
         points["ground"] = np.isin(chunk.codes, self.settings.ground)
-        hidden = np.zeros(len(chunk), bool)
-        if not -_FURTHEST < chunk.xyz.min() <= chunk.xyz.max() < _FURTHEST:
-            hidden = ~(np.abs(chunk.xyz) < _FURTHEST).all(axis=1)
+        hidden = ~has_position(chunk.xyz)
         for flags in (chunk.withheld, chunk.noise):
             hidden |= False if flags is None else flags
         if hidden.any():

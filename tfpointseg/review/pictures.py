@@ -5,7 +5,7 @@ import io
 from typing import Any
 
 import numpy as np
-from PIL import Image
+from PIL import Image, WebPImagePlugin  # noqa: F401  # Saving would otherwise import every plugin.
 from pydantic import BaseModel
 
 from tfpointseg.review.grid import Grid
@@ -55,8 +55,7 @@ def decode(text: str) -> Image.Image:
     return Image.open(io.BytesIO(base64.b64decode(text)))
 
 
-def class_image(groups: np.ndarray, classes: dict[str, tuple[int, ...]]) -> str:
-    colours = group_legend(list(classes))[1]
+def class_image(groups: np.ndarray, colours: list[str]) -> str:
     image = Image.fromarray(np.minimum(groups, len(colours)))
     image.putpalette(bytes.fromhex("".join(colour[1:] for colour in [*colours, "#ffffff"])))
     return encode(image, transparency=len(colours))
@@ -103,7 +102,7 @@ def pictures_of(grid: Grid, places: list[Place]) -> list[Pictures]:
     for place, axis in zip(places, axes, strict=True):
         reach = np.roll([PICTURE_CELLS // 2, half], axis)
         strips.append(np.array([place.worst - reach, place.worst + reach - np.roll([1, 0], axis)]))
-    pictures = []
+    pictures, colours = [], group_legend(list(grid.patches.settings.classes))[1]
     for first, cells, axis, points in zip(firsts, windows, axes, _points_in(grid, strips), strict=True):
         groups = np.rot90(np.where(cells["covered"], cells["group"], NOTHING))
         middle = cells.take(PICTURE_CELLS // 2, axis=1 - axis)
@@ -112,7 +111,7 @@ def pictures_of(grid: Grid, places: list[Place]) -> list[Pictures]:
         pictures.append(
             Pictures(
                 corner=(first * grid.cell).tolist(),
-                classes=class_image(groups, grid.patches.settings.classes),
+                classes=class_image(groups, colours),
                 hillshade=shade_image(np.rot90(cells["shade"]), groups),
                 axis=axis,
                 width=(2 * half + 1) * grid.cell,
@@ -147,7 +146,7 @@ def _points_in(grid: Grid, boxes: list[np.ndarray]) -> list[np.ndarray]:
             mask[*map(slice, first.clip(0), last + 1)] = True
         wanted = masks.any(axis=0)
         for points in grid.patches.points(key):
-            cells = points["x"] // STEPS * SIDE + points["y"] // STEPS
+            cells = (points["x"] // STEPS).astype(np.int32) * SIDE + points["y"] // STEPS
             rows = np.flatnonzero(wanted.take(cells))
             for mask, number in zip(masks, numbers, strict=True):
                 found[number].append(points.take(rows.compress(mask.take(cells[rows]))))

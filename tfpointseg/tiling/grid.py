@@ -34,6 +34,9 @@ class TileGrid:
         """Yields each tile with the rows of the finite points in its core or margin."""
         if not len(xyz):
             return
+        if not self.margin:
+            yield from _by_tile(self._index(xyz[:, 0]), self._index(xyz[:, 1]), np.arange(len(xyz)))
+            return
         (west, east), (south, north) = (self._first_and_last(xyz[:, axis]) for axis in (0, 1))
         # A point near an edge lies in two tiles, and near a corner in four.
         in_two_columns, in_two_rows = west != east, south != north
@@ -79,8 +82,6 @@ class TileGrid:
 
     def _first_and_last(self, coordinates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         own = self._index(coordinates)
-        if not self.margin:
-            return own, own
         first = self._index(coordinates - self.margin)
         # With a margin of half the extent, rounding could reach three tiles and skip the point's own.
         last = np.where(first == own, self._index(coordinates + self.margin), own)

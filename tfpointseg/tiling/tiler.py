@@ -7,6 +7,8 @@ import numpy as np
 from tfpointseg.io import Chunk
 from tfpointseg.tiling.grid import Tile, TileGrid
 
+# Small enough for the allocator to reuse a chunk's arrays, and large enough to decode on several cores.
+CHUNK_POINTS = 500_000
 # Metres. Larger coordinates are no-data markers, such as 1e30, and would overflow the grid's keys.
 COORDINATE_LIMIT = 1e8
 # Coordinates are rounded to about a micrometre.
@@ -18,6 +20,12 @@ _ROUNDER = 1.5 * 2**52 / STEPS_PER_METRE
 def point_dtype(features: int, **tags: type) -> np.dtype:
     """A row that holds a point's position, its features and the named integer tags."""
     return np.dtype([("xyz", np.float64, (3,)), ("features", np.float32, (features,)), *tags.items()])
+
+
+def has_position(xyz: np.ndarray) -> np.ndarray:
+    if -COORDINATE_LIMIT < xyz.min(initial=0) <= xyz.max(initial=0) < COORDINATE_LIMIT:
+        return np.ones(len(xyz), bool)
+    return (np.abs(xyz) < COORDINATE_LIMIT).all(axis=1)
 
 
 def tile_chunk(
@@ -34,8 +42,7 @@ def tile_chunk(
     for name, values in {"xyz": xyz, "features": chunk.features, **tags}.items():
         points[name] = values
 
-    in_range = np.abs(chunk.xyz) < COORDINATE_LIMIT
-    usable = in_range[:, 0] & in_range[:, 1] & in_range[:, 2]
+    usable = has_position(chunk.xyz)
     if chunk.withheld is not None:
         usable &= ~chunk.withheld
 

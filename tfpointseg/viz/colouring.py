@@ -6,8 +6,6 @@ from dataclasses import dataclass
 from itertools import cycle
 
 import numpy as np
-from matplotlib import colormaps
-from matplotlib.colors import to_hex
 
 from tfpointseg.datasets.schema import IGNORED, Schema
 from tfpointseg.viz.cloud import Cloud
@@ -91,9 +89,11 @@ def _by_class(indices: np.ndarray, names: list[str]) -> Colouring:
 def _by_value(
     values: np.ndarray, low: float, high: float, unit: str, bands: int, colour_map: str
 ) -> Colouring:
+    from matplotlib import colormaps, colors  # Slow to import, and a review needs none of it.
+
     edges = np.linspace(low, high, bands + 1)
     names = [f"{edges[band]:.1f} to {edges[band + 1]:.1f} {unit}".strip() for band in range(bands)]
-    colours = [to_hex(colour) for colour in colormaps[colour_map](np.linspace(0.08, 0.95, bands))]
+    colours = [colors.to_hex(colour) for colour in colormaps[colour_map](np.linspace(0.08, 0.95, bands))]
     return Colouring(np.searchsorted(edges[1:-1], values, side="right"), names, colours, (low, high, unit))
 
 
