@@ -9,11 +9,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks.papers.runner import Run, finish_all, records_of, steps
+from benchmarks.papers.runner import Run, finish_all, paper_config, records_of, steps
 from tfpointseg.cli.tables import print_table
 from tfpointseg.datasets import load_dataset
 from tfpointseg.scores import combine_folds
-from tfpointseg.training.config import TrainingConfig
 
 
 class Headline(NamedTuple):
@@ -56,10 +55,7 @@ def main() -> None:
     folds = [records_of(replace(dataset, voxel_size=headline.voxel_size), work) for dataset in datasets]
     results = []
     for model in models:
-        config = TrainingConfig.load(f"{model}-paper")
-        if arguments.batch_size:
-            recipe = config.recipe.model_copy(update={"batch_size": arguments.batch_size})
-            config = config.model_copy(update={"recipe": recipe})
+        config = paper_config(model, arguments.batch_size)
         runs = [Run(work, fold, config, arguments.seed, arguments.steps, arguments.epochs) for fold in folds]
         finish_all(runs)
         scores = combine_folds([run.scores_path for run in runs])

@@ -116,6 +116,12 @@ def _largest_change(segmenter: tfpointseg.Segmenter, dataset: Dataset, moves: in
     return max(abs(score - still) for score in moved)
 
 
+def paper_config(model: str, batch_size: int | None) -> TrainingConfig:
+    config = TrainingConfig.load(f"{model}-paper")
+    recipe = config.recipe.model_copy(update={"batch_size": batch_size or config.recipe.batch_size})
+    return config.model_copy(update={"recipe": recipe})
+
+
 def finish_all(runs: Sequence[Run]) -> None:
     due = list({run.folder: run for run in runs if not run.scores_path.exists()}.values())
     for number, run in enumerate(due, 1):
