@@ -18,6 +18,7 @@ def main() -> None:
     parser.add_argument("dataset", help="a dataset file, or a benchmark's name")
     parser.add_argument("--work", type=Path, required=True, help="for the records and runs")
     parser.add_argument("--steps", type=steps, nargs="+", default=[20, 600])
+    parser.add_argument("--models", nargs="+", choices=MODELS, default=MODELS)
     parser.add_argument("--batch-size", type=int, default=4)
     arguments = parser.parse_args()
     records = records_of(load_dataset(arguments.dataset), arguments.work)
@@ -26,7 +27,7 @@ def main() -> None:
             Run(arguments.work, records, paper_config(model, arguments.batch_size), 0, budget)
             for budget in arguments.steps
         ]
-        for model in MODELS
+        for model in arguments.models
     }
     finish_all([run for row in runs.values() for run in row])
     print_table(
