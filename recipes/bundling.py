@@ -11,6 +11,7 @@ import numpy as np
 
 import tfpointseg
 from tfpointseg.cli import process
+from tfpointseg.datasets import Schema
 from tfpointseg.simulation import Scene
 
 Scan = tuple[Scene, np.ndarray]
@@ -19,11 +20,12 @@ _TILE_EXTENT = 384
 
 
 class Stretch(NamedTuple):
-    """`settings` replace those of the config's recipe."""
+    """`settings` replace those of the config's recipe. `enrich` adds scans, given the model so far."""
 
     seeds: range
     epochs: int
     settings: dict[str, float]
+    enrich: Callable[[Iterator[Scan], "tfpointseg.models.SegmentationModel"], Iterator[Scan]] | None = None
 
 
 def command_line(description: str | None) -> argparse.ArgumentParser:
@@ -55,7 +57,10 @@ def train_in_stretches(
         start = runs[-1] if runs else None
         if not ((info := load_run_info(run)) and info.finished):
             if not (records / "manifest.json").exists():
-                build(recipe, scans(stretch.seeds), records)
+                drawn = scans(stretch.seeds)
+                if stretch.enrich and start:
+                    drawn = stretch.enrich(drawn, tfpointseg.load_model(start))
+                build(recipe, drawn, records)
             own = config.model_copy(update={"recipe": config.recipe.model_copy(update=stretch.settings)})
             tfpointseg.train(records, run, own, epochs=stretch.epochs, seed=number, start_from=start)
         runs.append(run)
@@ -70,6 +75,12 @@ def save(model: "tfpointseg.models.SegmentationModel", path: Path, spacing: tupl
     settings = {"scenes": "auto", "any_of": {}, "ignore_others": True, "spacing": spacing}
     model.spec = model.spec.model_copy(update=settings | {"optional_features": model.spec.features})
     model.save(path)
+
+
+def feature_table(scene: Scene, spec: Schema) -> np.ndarray:
+    """As a model takes them, with NaN for those that the sensor lacks."""
+    missing = np.full(len(scene.xyz), np.nan)
+    return np.column_stack([scene.features.get(name, missing) for name in spec.features]).astype(np.float32)
 
 
 def build(recipe: Path, scans: Iterator[Scan], records: Path) -> None:

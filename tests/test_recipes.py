@@ -9,13 +9,14 @@ import yaml
 
 import tfpointseg
 from recipes import bundling
-from recipes.airborne import calibration, scans, surveys
+from recipes.airborne import calibration, hard_places, scans, surveys
 from recipes.airborne import train as airborne
 from recipes.street import scans as street_scans
 from recipes.street import train as street
 from tests.training import cases
 from tfpointseg import simulation
 from tfpointseg.datasets.dataset_file import read_dataset_file
+from tfpointseg.inference.window_labeller import LocalLabeller
 from tfpointseg.training.config import Recipe
 from tfpointseg.training.runs import load_run_info
 
@@ -40,6 +41,22 @@ def test_an_owners_catch_all_becomes_sets_that_hold_the_truth(tiles):
     assert schema.membership[schema.class_indices(codes, ""), schema.class_indices(truth, "")].mean() > 0.97
 
 
+def test_the_place_of_a_blunder_is_added_with_its_context():
+    model = tfpointseg.load_model("airborne")
+    scene = simulation.simulate("airborne", 3, 160, 3, "farmland")
+    called, _ = LocalLabeller(model)(scene.xyz, bundling.feature_table(scene, model.spec))
+    codes = model.spec.output_codes[called]
+    assert len(list(hard_places.with_hard_places([(scene, codes)], model))) == 1
+
+    spot = np.array([45, -40])
+    codes[np.hypot(*(scene.xyz[:, :2] - spot).T) < 8] = 17
+    whole, (place, kept), *_ = hard_places.with_hard_places([(scene, codes)], model)
+    labelled = kept != surveys.UNKNOWN
+    assert whole[0] is scene and np.count_nonzero(kept == 17) == np.count_nonzero(codes == 17)
+    assert np.hypot(*(place.xyz[labelled, :2].mean(axis=0) - spot)) < 15 and labelled.sum() < len(codes) / 2
+    assert np.ptp(place.xyz[~labelled, :2], axis=0).min() > 140 and (~labelled).sum() <= 21**2
+
+
 def test_every_stretch_is_a_valid_recipe():
     for stretch in (*airborne.STRETCHES, *street.STRETCHES):
         assert Recipe(**stretch.settings).model_fields_set == set(stretch.settings)
@@ -57,9 +74,9 @@ def test_a_recipe_runs_from_scans_to_a_model(name, tiles, tmp_path):
     (recipe / "config.yaml").write_text(yaml.safe_dump(config))
     source = (lambda seeds: scans.scans(tiles, seeds)) if name == "airborne" else street_scans.scans
 
-    stretches = [bundling.Stretch(range(2, 4), 1, {"learning_rate": 0.005})] * (
-        2 if name == "airborne" else 1
-    )
+    stretches = [bundling.Stretch(range(2, 4), 1, {"learning_rate": 0.005})]
+    if name == "airborne":
+        stretches.append(stretches[0]._replace(enrich=hard_places.with_hard_places))
     model = bundling.train_in_stretches(recipe, source, stretches, tmp_path / "work", len(stretches))
     biases = [tfpointseg.load_model(run).classifier.bias for run in (tmp_path / "work").glob("run-*")]
     np.testing.assert_allclose(model.classifier.bias, np.mean(biases, axis=0), rtol=1e-6)

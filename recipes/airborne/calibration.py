@@ -8,7 +8,7 @@ import numpy as np
 from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax, logsumexp
 
-from recipes.bundling import Scan
+from recipes.bundling import Scan, feature_table
 from tfpointseg.inference.window_labeller import LocalLabeller
 
 if TYPE_CHECKING:
@@ -26,9 +26,8 @@ def calibrate(model: "SegmentationModel", scans: Iterable[Scan]) -> None:
     classifier.bias.assign_sub(np.array([_OVERSAMPLED.get(name, 0) for name in spec.classes], np.float32))
     sites = []
     for scene, codes in scans:
-        features = np.column_stack([scene.features[name] for name in spec.features]).astype(np.float32)
         labels = spec.class_indices(codes, "a held-out tile")
-        logits = np.log(labeller.probabilities(scene.xyz, features).clip(1e-30))
+        logits = np.log(labeller.probabilities(scene.xyz, feature_table(scene, spec)).clip(1e-30))
         sites.append((logits[labels >= 0], spec.membership[labels[labels >= 0]]))
 
     def surprise(temperature: float) -> float:

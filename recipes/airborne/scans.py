@@ -14,7 +14,7 @@ from tfpointseg.simulation.world import Dice
 
 _LANDSCAPES = {
     "farmland": 2,
-    "forest": 5,
+    "forest": 7,
     "mountain": 3,
     "quarry": 2,
     "coast": 3,

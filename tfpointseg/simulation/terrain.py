@@ -135,6 +135,18 @@ def dike(world: World) -> None:
     world.z += np.maximum(dice.scale(1, 8) - dice.uniform(0.3, 0.9) * beyond, 0)
 
 
+def embankments(world: World) -> None:
+    """For highways and railways: as wide, straight and level as a roof, but with sloping sides."""
+    dice = world.dice
+    for _ in range(dice.pick(1, 1, 2)):
+        beyond = np.abs(_across(world, dice.scale(0.1, 10))) - dice.scale(3, 16)
+        top = ndimage.uniform_filter(world.z, int(dice.scale(15, 80) / world.cell), mode="nearest")
+        top += dice.scale(1, 12) * np.clip(dice.pick(1, 1, 0, -1) + 0.4 * world.noise(300), -1, 1.5)
+        slack = np.maximum(beyond, 0) * dice.scale(0.4, 1.3)
+        world.z = np.clip(world.z, top - slack, top + slack)
+        world.pave(beyond < 0, Kind.ROAD, dice.scale(0.08, 0.4))
+
+
 def ditches(world: World) -> None:
     dice, apart = world.dice, world.dice.scale(15, 120)
     across = np.abs(_across(world, dice.scale(0.1, 3)) % apart - apart / 2)
@@ -180,18 +192,34 @@ _RELIEF = {
     "farmland": (
         0.003,
         0.2,
-        {terraces: 0.2, bluffs: 0.2, earthworks: 0.25, dike: 0.35, ditches: 0.5, river: 0.3},
+        {
+            terraces: 0.2,
+            bluffs: 0.2,
+            earthworks: 0.25,
+            dike: 0.25,
+            embankments: 0.3,
+            ditches: 0.5,
+            river: 0.3,
+        },
     ),
     "forest": (0.01, 0.9, {ridges: 0.25, gullies: 0.4, cliff: 0.15, crags: 0.2, river: 0.15}),
-    "mountain": (0.2, 0.9, {ridges: 0.6, terraces: 0.15, gullies: 0.5, cliff: 0.5, bluffs: 0.3, crags: 0.5}),
-    "quarry": (0.02, 0.3, {quarry: 1, crags: 0.4, cliff: 0.2, bluffs: 0.35, earthworks: 0.4}),
+    "mountain": (
+        0.2,
+        0.9,
+        {ridges: 0.6, terraces: 0.15, gullies: 0.5, cliff: 0.5, bluffs: 0.3, crags: 0.5, embankments: 0.3},
+    ),
+    "quarry": (
+        0.02,
+        0.3,
+        {quarry: 1, crags: 0.4, cliff: 0.2, bluffs: 0.35, earthworks: 0.4, embankments: 0.2},
+    ),
     "coast": (
         0.005,
         0.5,
         {ridges: 0.2, cliff: 0.3, crags: 0.5, dike: 0.2, coast: 1, bluffs: 0.6, earthworks: 0.35},
     ),
     "crossing": (0.005, 0.2, {dike: 0.2, gullies: 0.2, river: 0.7}),
-    "suburb": (0.008, 0.7, {terraces: 0.2, cliff: 0.12, retaining_walls: 0.3, coast: 0.1}),
+    "suburb": (0.008, 0.7, {terraces: 0.2, cliff: 0.12, retaining_walls: 0.3, embankments: 0.15, coast: 0.1}),
     "city": (0.003, 0.3, {cliff: 0.1, retaining_walls: 0.55, river: 0.15}),
     "industry": (0.003, 0.06, {dike: 0.2, crags: 0.1, retaining_walls: 0.25, coast: 0.15}),
 }
