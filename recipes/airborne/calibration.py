@@ -16,8 +16,8 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 
-# These logits are lowered. Training holds more water and bridges than a survey, and a false one costs ground.
-_OVERSAMPLED = {"water": 1.0, "bridge": 2.5}
+# These logits are lowered. Training holds more of them than a survey does, and a false one costs ground.
+_OVERSAMPLED = {"building": 0.7, "water": 2.0, "bridge": 2.5}
 
 
 def calibrate(model: "SegmentationModel", scans: Iterable[Scan]) -> None:

@@ -1,7 +1,6 @@
 options:
   window: {extent: 384, margin: 16, points: 12000, reach: 384}
   context_width: 32
-  blend: 1
 recipe:
   batch_size: 4
   learning_rate: 0.003
@@ -10,7 +9,6 @@ recipe:
   frozen_norms: 0.6
   label_smoothing: 0.005
   class_weight_power: 0
-  crop_weight_power: 0.1
   crop_balance: 0.3
   augmentation:
     # The simulator has hills, cliffs and noise, and there water stays level and noise has a label.
