@@ -9,6 +9,7 @@ from scipy.spatial import KDTree
 from recipes.airborne.surveys import UNKNOWN
 from recipes.bundling import Scan, feature_table
 from tfpointseg.inference.window_labeller import LocalLabeller
+from tfpointseg.tiling.columns import lowest_in_columns
 from tfpointseg.tiling.window import COLUMN
 
 if TYPE_CHECKING:
@@ -59,8 +60,8 @@ def _place(scan: Scan, centre: np.ndarray, radius: float, column: float) -> Scan
     """A disc, and around it the lowest point of each column, unlabelled, as context."""
     scene, codes = scan
     inside = np.hypot(*(scene.xyz[:, :2] - centre).T) <= radius
-    upwards = np.argsort(scene.xyz[:, 2])
-    kept = inside | np.isin(np.arange(len(codes)), upwards[_firsts(scene.xyz[upwards, :2] / column)])
+    kept = inside.copy()
+    kept[lowest_in_columns(scene.xyz, column)] = True
     return scene[kept], np.where(inside, codes, UNKNOWN)[kept]
 
 

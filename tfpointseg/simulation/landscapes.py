@@ -70,17 +70,12 @@ def _vegetate(world: World, landscape: str, built_up: bool) -> None:
         share = min(1, dice.uniform(0.6, 2) if landscape == "forest" else dice.uniform(0.1, 0.8))
         height, cover, under = dice.uniform(3, 32), dice.uniform(0.6, 2.4), dice.scale(0.05, 1.2)
         if dice.chance(0.4):  # Rainforest or bush.
-            height, cover, under, leaves = (
-                dice.pick(dice.scale(2.5, 35), dice.uniform(18, 40)),
-                dice.uniform(2.5, 4),
-                dice.uniform(1, 3),
-                1,
-            )
+            height = dice.pick(dice.scale(2.5, 35), dice.uniform(18, 40))
+            cover, under, leaves = dice.uniform(2.5, 4), dice.uniform(1, 3), 1
         plants.wood(world, share, height, cover, leaves)
         plants.wood(world, share, height * dice.uniform(0.2, 0.55), under, leaves)
-        if height > 8 and dice.chance(
-            0.65
-        ):  # Undergrowth, which the last returns meet as often as the ground.
+        # Undergrowth, which the last returns meet as often as the ground.
+        if height > 8 and dice.chance(0.65):
             for tall in (dice.uniform(2.5, 6), dice.uniform(1, 2.5)):
                 plants.wood(world, share, tall, dice.scale(0.3, 1.6), dice.uniform(0.3, 1))
     elif not built_up and dice.chance(0.35):
