@@ -7,6 +7,7 @@ Example:
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 from typing import Self
 
 import numpy as np
@@ -196,8 +197,11 @@ def _wide_planes(cells: np.ndarray, xyz: np.ndarray, shape: np.ndarray, radius: 
     squares = np.add.outer(*[np.arange(-radius, radius + 1) ** 2] * 2)
     # The weights fade to nothing, so that no step shows where ground comes into reach.
     weights = np.maximum(1 / (squares + 0.5) ** 2 - 1 / (radius + 0.5) ** 4, 0)
-    windows = np.lib.stride_tricks.sliding_window_view(_moments(cells, xyz, shape), (side, side), (1, 2))
-    moments = np.einsum("mxyij,ij->mxy", windows, weights)
+    # A product with a band matrix for each row of the weights is quicker than a filter.
+    sums, (width, height) = _moments(cells, xyz, shape), shape - 2 * radius
+    padded = np.pad(weights, [(0, 0), (height - 1, height - 1)])
+    bands = np.lib.stride_tricks.sliding_window_view(padded, height, 1)[..., ::-1].copy()
+    moments = reduce(np.add, (sums[:, i : i + width] @ band for i, band in enumerate(bands)))
     planes = _planes(moments, size, np.zeros(2), 0.002 * size**2)
     # A bank's slope must not run on under the sea.
     for sign in (1, -1):
@@ -208,11 +212,12 @@ def _wide_planes(cells: np.ndarray, xyz: np.ndarray, shape: np.ndarray, radius: 
 
 
 def _refined(planes: np.ndarray, moments: np.ndarray, size: int) -> np.ndarray:
-    for _ in range(2):
-        near, moments = _NEAR * moments, moments.copy("K")
-        moments[:, 1:] += near[:, :-1]
-        moments[:, :-1] += near[:, 1:]
-        moments = moments.transpose(0, 2, 1)
+    """Spreads `moments` to the next cells, in place."""
+    for plane in moments:  # One at a time stays in the cache.
+        for rows in (plane, plane.T):
+            near = _NEAR * rows
+            rows[1:] += near[:-1]
+            rows[:-1] += near[1:]
     trust = moments[0] / (moments[0] + 0.1 * size)
     return planes + trust * (_planes(moments, size, planes[1:], 0.1 * size**2) - planes)
 

@@ -64,7 +64,7 @@ def main(arguments: list[str] | None = None) -> None:
         if sys.argv[1:2] in (["predict"], ["evaluate"]):
             process.tune_for_labelling()
         elif sys.argv[1:2] in (["train"], ["demo"]):
-            process.reuse_memory()
+            process.tune_for_training()
     try:
         app(arguments, prog_name="tfpointseg")
     except (UserError, OSError) as error:

@@ -1,6 +1,7 @@
 """Class codes in bulk. Nearly all fit a byte, which makes them quick to copy and to count."""
 
 from collections import Counter
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -9,6 +10,13 @@ from tfpointseg.datasets import DataSpec
 
 def narrowed(codes: np.ndarray) -> np.ndarray:
     return codes.astype(np.uint8) if codes.min(initial=0) >= 0 and codes.max(initial=0) < 256 else codes
+
+
+def among(values: np.ndarray, codes: Iterable[int]) -> np.ndarray:
+    listed = np.array(list(codes), np.int64)
+    return (
+        np.isin(np.arange(256), listed).take(values) if values.dtype == np.uint8 else np.isin(values, listed)
+    )
 
 
 def written_codes(classes: np.ndarray, spec: DataSpec) -> np.ndarray:

@@ -9,7 +9,7 @@ from tfpointseg.datasets import DataSpec
 from tfpointseg.datasets.class_names import ASPRS_GROUND, ASPRS_NAMES, ground_class
 from tfpointseg.datasets.schema import UNLABELLED
 from tfpointseg.errors import UserError
-from tfpointseg.inference.codes import narrowed
+from tfpointseg.inference.codes import among, narrowed
 from tfpointseg.inference.options import OutputOptions
 from tfpointseg.inference.window_labeller import WindowLabeller
 from tfpointseg.io import PointFile
@@ -108,8 +108,8 @@ class Coding:
         if barred:
             chosen &= ~second_best | (confidence >= _PLAUSIBLE)
         if len(self._vegetation):  # The model's own layer holds where there is no height.
-            among = np.flatnonzero(np.isin(classes, self._vegetation))
-            classes[among] = self._vegetation[probabilities[among][:, self._vegetation].argmax(axis=1)]
+            rows = np.flatnonzero(np.isin(classes, self._vegetation))
+            classes[rows] = self._vegetation[probabilities[rows][:, self._vegetation].argmax(axis=1)]
         return np.where(chosen, classes, UNLABELLED), np.minimum(confidence, 1) * chosen
 
     def old_codes(self, codes: np.ndarray | None, count: int) -> np.ndarray:
@@ -122,14 +122,14 @@ class Coding:
         meant = {*self.spec.class_codes, *self.names, *(options.only_from or ())}
         if file.writes_classification and OVERLAP_CODE not in meant:
             kept.append(OVERLAP_CODE)
-        locked = _among(old, kept)
-        return locked if options.only_from is None else locked | ~_among(old, options.only_from)
+        locked = among(old, kept)
+        return locked if options.only_from is None else locked | ~among(old, options.only_from)
 
     def new_codes(self, classes: np.ndarray, heights: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
         """The codes for class indices, and which of them `only_to` bars."""
         table = narrowed(np.array([*self._codes, *self._layers, self.spec.unlabelled_code]))
         if len(self._vegetation) and heights is not None:
-            rows = np.flatnonzero(_among(classes, self._vegetation) & np.isfinite(heights))
+            rows = np.flatnonzero(among(classes, self._vegetation) & np.isfinite(heights))
             classes = classes.copy()
             classes[rows] = len(self._codes) + np.digitize(heights[rows], self.options.vegetation_heights)
         barred = np.array([not self._may_write(code) for code in table.tolist()])
@@ -140,7 +140,7 @@ class Coding:
     def was_ground(self, old: np.ndarray) -> np.ndarray:
         """By the model's codes for ground, unless they now mean something else, and by the written one."""
         own = () if self._ground is None else list(self.spec.classes.values())[self._ground]
-        return _among(old, [self._ground_code, *(code for code in own if code not in self._codes)])
+        return among(old, [self._ground_code, *(code for code in own if code not in self._codes)])
 
     def ends_as_ground(self, classes: np.ndarray, locked: np.ndarray, was_ground: np.ndarray) -> np.ndarray:
         """Which points the terrain is made of."""
@@ -198,13 +198,6 @@ class Choosing:
         self, xyz: np.ndarray, features: np.ndarray, context: np.ndarray | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
         return self._coding.choose(self.probabilities(xyz, features, context))
-
-
-def _among(values: np.ndarray, codes: Iterable[int]) -> np.ndarray:
-    listed = np.array(list(codes), np.int64)
-    return (
-        np.isin(np.arange(256), listed).take(values) if values.dtype == np.uint8 else np.isin(values, listed)
-    )
 
 
 def _listed(codes: Iterable[int]) -> str:

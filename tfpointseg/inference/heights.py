@@ -4,10 +4,11 @@ Windows are grouped into square patches, at least as wide as the terrain's reach
 from its own ground and that of the eight around it, whichever files those points lie in.
 """
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import NamedTuple
 from weakref import WeakValueDictionary
 
 import numpy as np
@@ -23,13 +24,25 @@ from tfpointseg.tiling.tiler import has_position
 Measure = Callable[[np.ndarray], np.ndarray]
 
 
+class Raster(NamedTuple):
+    """The terrain at the centres of a box of cells, from `first` to `last` as (x, y)."""
+
+    first: np.ndarray
+    last: np.ndarray
+    heights: Spilled
+
+    def at(self, cells: Sequence[np.ndarray]) -> np.ndarray:
+        x, y = (it - first for it, first in zip(cells, self.first, strict=True))
+        return bilinear(self.heights.read().reshape(self.last + 1 - self.first), x, y)
+
+
 @dataclass(eq=False)
 class Patch:
     """`ground` is whole once each of `labelling` is done."""
 
     labelling: list[Future] = field(default_factory=list)
     ground: list[Spilled] = field(default_factory=list)
-    raster: Spilled | None = None
+    raster: Raster | None = None
 
     def add_ground(self, xyz: np.ndarray, spill: Spill) -> None:
         ground = Ground.of(xyz)
@@ -76,25 +89,32 @@ class Heights:
         xyz = xyz if len(placed) == len(xyz) else xyz[placed]
         for key, rows in self._grid.route(xyz):
             *xy, z = xyz.take(rows, axis=0).T
-            cells = [it / CELL - (first + 0.5) for it, first in zip(xy, self._cells(key)[0], strict=True)]
-            heights[placed.take(rows)] = z - bilinear(self._raster(key, patches), *cells)
+            cells = [it / CELL - 0.5 for it in xy]
+            heights[placed.take(rows)] = z - self._raster(key, patches, cells).at(cells)
         return heights
 
-    def _cells(self, key: Tile) -> tuple[np.ndarray, np.ndarray]:
-        """The first cell and the shape of a raster whose centres surround a patch."""
-        corner = np.array(self._grid.corner(key)) / CELL
-        first = np.floor(corner - 0.5).astype(int)
-        return first, np.floor(corner + self._grid.extent / CELL - 0.5).astype(int) + 2 - first
-
-    def _raster(self, key: Tile, patches: dict[Tile, Patch]) -> np.ndarray:
-        patch, (first, shape) = patches.setdefault(key, Patch()), self._cells(key)
-        if patch.raster is None:
+    def _raster(self, key: Tile, patches: dict[Tile, Patch], cells: Sequence[np.ndarray]) -> Raster:
+        """Covers the part of a patch that the scans' boxes meet, or all of it once a point lies elsewhere."""
+        patch = patches.setdefault(key, Patch())
+        if patch.raster is None or not _covers(patch.raster.first, patch.raster.last, cells):
+            square = self._grid.corner(key) + np.array([[0], [self._grid.extent]])
+            first, last = _cells_around(self._scene.covered_part(square))
+            if not _covers(first, last, cells):
+                first, last = _cells_around(square)
             around = (key._replace(x=key.x + x, y=key.y + y) for x in (-1, 0, 1) for y in (-1, 0, 1))
             parts = [Ground.of(np.empty((0, 3)))]
             for near in filter(None, map(patches.get, around)):
                 parts += near.grounds()
-            raster = Terrain(Ground.merged(parts), self._scene.ground_reach).raster(
-                first.tolist(), shape.tolist()
-            )
-            patch.raster = self._spill.put(raster.astype(np.float32).ravel())
-        return patch.raster.read().reshape(shape)
+            terrain = Terrain(Ground.merged(parts), self._scene.ground_reach)
+            heights = terrain.raster(first.tolist(), (last + 1 - first).tolist())
+            patch.raster = Raster(first, last, self._spill.put(heights.astype(np.float32).ravel()))
+        return patch.raster
+
+
+def _cells_around(box: np.ndarray) -> np.ndarray:
+    """The first and last cell of a raster whose centres surround a `[2, 2]` box."""
+    return np.floor(box / CELL - 0.5).astype(int) + np.array([[0], [1]])
+
+
+def _covers(first: np.ndarray, last: np.ndarray, cells: Sequence[np.ndarray]) -> bool:
+    return all(low <= it.min() and it.max() <= high for low, high, it in zip(first, last, cells, strict=True))

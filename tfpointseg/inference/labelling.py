@@ -8,7 +8,7 @@ answers chunk by chunk. Points and answers wait in spills.
 import importlib
 import threading
 from collections import defaultdict, deque
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -53,7 +53,7 @@ class Prediction(NamedTuple):
         hidden: Each row's `Hidden`.
         old_codes: What the file held.
         heights: Metres above the ground that is written, where they were asked for.
-        kept: Those of the chunk's own arrays that were asked for, flattened.
+        xyz, records: The chunk's own, if they were kept.
     """
 
     classes: np.ndarray
@@ -61,7 +61,8 @@ class Prediction(NamedTuple):
     hidden: np.ndarray
     old_codes: np.ndarray | None
     heights: np.ndarray | None = None
-    kept: Mapping[str, Spilled] = {}
+    xyz: np.ndarray | None = None
+    records: Spilled | None = None
 
 
 Labelled = Iterator[tuple[Scan, Iterator[Prediction]]]
@@ -317,5 +318,6 @@ def _gather(chunk: _TiledChunk, measure: Measure | None) -> Prediction:
             rows = answers["row"].astype(np.intp)
             classes[rows], confidence[rows] = answers["class"], answers["confidence"]
     codes = None if chunk.codes is None else chunk.codes.read()
-    heights = measure(chunk.kept["xyz"].read().reshape(-1, 3)) if measure else None
-    return Prediction(classes, confidence, hidden, codes, heights, chunk.kept)
+    xyz = chunk.kept["xyz"].read().reshape(-1, 3) if "xyz" in chunk.kept else None
+    heights = measure(xyz) if measure and xyz is not None else None
+    return Prediction(classes, confidence, hidden, codes, heights, xyz, chunk.kept.get("records"))

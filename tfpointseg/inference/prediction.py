@@ -183,5 +183,5 @@ def final_labels(
         summary.codes += count_codes(codes)
         if watcher:
             watcher.add(prediction, codes, confidence)
-        records = prediction.kept.get("records")
+        records = prediction.records
         yield Labels(codes.astype(np.int64), confidence, heights, records.read() if records else None)

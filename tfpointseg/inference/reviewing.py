@@ -12,6 +12,7 @@ import numpy as np
 
 from tfpointseg.datasets.class_names import water_codes
 from tfpointseg.errors import FileError
+from tfpointseg.inference.codes import among
 from tfpointseg.inference.coding import Coding
 from tfpointseg.inference.labelling import Prediction
 from tfpointseg.inference.outputs import Plan
@@ -36,8 +37,9 @@ class Watcher(NamedTuple):
     start_review: Callable[[Patches], None]
 
     def add(self, prediction: Prediction, codes: np.ndarray, confidence: np.ndarray) -> None:
-        xyz, withheld = prediction.kept["xyz"].read().reshape(-1, 3), prediction.hidden == Hidden.WITHHELD
-        chunk = Chunk(xyz, xyz[:, :0], codes, withheld, noise=np.isin(codes, NOISE_CODES))
+        xyz, withheld = prediction.xyz, prediction.hidden == Hidden.WITHHELD
+        assert xyz is not None
+        chunk = Chunk(xyz, xyz[:, :0], codes, withheld, noise=among(codes, NOISE_CODES))
         self.patches.add(chunk, levels_of(confidence))
 
     def finish(self) -> None:

@@ -65,6 +65,11 @@ class Scene:
     def box(self, scan: Scan) -> np.ndarray:
         return self._boxes[self._numbers[scan]]
 
+    def covered_part(self, box: np.ndarray) -> np.ndarray:
+        """The least box around all of a `[2, 2]` box that the scans' own meet; all of it if they miss it."""
+        parts = self._boxes[_meeting(self._boxes, *box)].clip(*box)
+        return np.array([parts[:, 0].min(axis=0), parts[:, 1].max(axis=0)]) if len(parts) else box
+
     def last_to_reach(self, tile: Tile) -> int:
         """The place in the sweep of the last scan that can add points to a tile."""
         return int(_meeting(self._reaches, tile[:2], tile[:2]).max(initial=0))
