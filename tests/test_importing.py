@@ -29,6 +29,19 @@ for package in ("layers", "models", "training"):
         importlib.import_module(module.name)
 assert "tfpointseg>SiteNet" in registered and registered == set(keras.saving.get_custom_objects())
 """
+TUNED = """
+import sys
+from tfpointseg.cli import process
+
+usual = sys.getswitchinterval()
+process.tune()
+process.tune_for_labelling()
+import tfpointseg.inference.prediction
+assert sys.getswitchinterval() == usual
+import keras, tfpointseg.viz.picture
+assert sys.getswitchinterval() < usual
+assert not [name for name in sys.modules if name.startswith("scipy.signal.")]
+"""
 MISMATCHED_DRIVER = """
 extern "C" int cuInit(unsigned) { return 803; }
 extern "C" int cuGetErrorName(int, const char** name) { *name = "CUDA_ERROR_DRIVER_MISMATCH"; return 0; }
@@ -58,6 +71,11 @@ def test_dir_lists_the_api_and_nothing_else():
 @pytest.mark.slow
 def test_after_keras_the_import_registers_every_saved_class():
     assert "I0000" in python("-c", ALL_REGISTERED).stderr  # TensorFlow's own notes are left alone.
+
+
+@pytest.mark.slow
+def test_a_command_takes_short_turns_only_for_keras_and_skips_its_unused_imports():
+    python("-c", TUNED)
 
 
 @pytest.mark.slow

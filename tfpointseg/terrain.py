@@ -15,7 +15,8 @@ import scipy  # It loads `ndimage` on first use.
 
 CELL = 1.0
 REACH = 128.0
-_STEPS = 2**16  # To the metre. Sums of whole steps are the same in any order.
+_BITS = 16
+_STEPS = 2**_BITS  # Along a cell, and to a metre of height. Sums of whole steps are the same in any order.
 _BLOCK = 256  # Cells along the side of a raster, so that strays cost no memory for the space between.
 _NEAR = 0.25  # The weight of the next cell.
 
@@ -37,10 +38,11 @@ class Ground:
     @classmethod
     def of(cls, xyz: np.ndarray, cell: float = CELL) -> Self:
         """From `[n, 3]` finite points."""
-        x, y, z = np.ascontiguousarray(np.transpose(xyz), np.float64)
-        columns, rows = np.floor(x / cell), np.floor(y / cell)
-        steps = [np.rint(it * _STEPS).astype(np.int64) for it in (x - columns * cell, y - rows * cell, z)]
-        return cls(cell, *_summed(columns.astype(np.int64), rows.astype(np.int64), [1, *steps]))
+        scaled = np.multiply(np.transpose(xyz), [[_STEPS / cell], [_STEPS / cell], [_STEPS]], order="C")
+        x, y, z = np.rint(scaled, out=scaled).astype(np.int64)
+        cells, sums = _summed(x >> _BITS, y >> _BITS, [1, x, y, z])
+        sums[:, 1:3] -= sums[:, :1] * cells * _STEPS
+        return cls(cell, cells, sums)
 
     @classmethod
     def merged(cls, parts: Sequence[Self]) -> Self:
@@ -61,7 +63,7 @@ class Ground:
     def centroids(self) -> np.ndarray:
         """`[n, 3]`: the mean of each cell's points."""
         centroids = self.sums[:, 1:] / (self.sums[:, :1] * _STEPS)
-        centroids[:, :2] += self.cells * self.cell
+        centroids[:, :2] = (centroids[:, :2] + self.cells) * self.cell
         return centroids
 
 
@@ -138,7 +140,7 @@ class Terrain:
         cells, sums = (it.T.take(rows, axis=1) for it in (self.ground.cells, self.ground.sums))
         cells -= start[:, None]
         xyz = sums[1:] / (sums[0] * _STEPS)
-        xyz[:2] = xyz[:2] / self.ground.cell + cells
+        xyz[:2] += cells
         return cells, xyz
 
 

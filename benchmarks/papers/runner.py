@@ -18,6 +18,7 @@ import numpy as np
 from pydantic_core import to_jsonable_python
 
 import tfpointseg
+from tfpointseg.cli.process import tune_for_training
 from tfpointseg.datasets import Dataset
 from tfpointseg.scores import write_scores
 from tfpointseg.training.config import TrainingConfig
@@ -127,7 +128,7 @@ def finish_all(runs: Sequence[Run]) -> None:
     for number, run in enumerate(due, 1):
         print(f"Run {number} of {len(due)}: {run.folder}", file=sys.stderr, flush=True)
         # A process each, so that traced graphs do not pile up over hundreds of runs.
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), tune_for_training) as process:
             process.submit(run.finish).result()
 
 

@@ -74,6 +74,18 @@ def test_four_files_get_the_heights_of_one_also_when_only_one_is_due(tmp_path, m
             np.testing.assert_allclose(cut, whole[parts == part], rtol=0, atol=0.001)
 
 
+def test_points_beyond_the_bounds_in_a_stale_header_get_their_heights(tmp_path, monkeypatch):
+    monkeypatch.setattr(scan, "CHUNK_POINTS", 500)
+    points, truth = hillside((60, 60), density=2)
+    order = np.argsort(points[0][:, 0])  # The first chunks lie within the bounds.
+    path = scenes.write_las(tmp_path / "in.las", *(it[order] for it in points))
+    with path.open("r+b") as file:
+        file.seek(179)  # The largest x.
+        file.write(np.float64(scenes.ORIGIN[0] + 20).tobytes())
+    (copy,) = predict_files(model(), [path], tmp_path / "out", options=HEIGHT).written
+    np.testing.assert_allclose(laspy.read(copy).HeightAboveGround, truth[order], atol=0.15)
+
+
 def test_the_window_leaves_no_trace(tmp_path):
     points, _ = hillside((300, 100), roof=(120, 10, 200, 90), relief=3)
     wide, narrow = (

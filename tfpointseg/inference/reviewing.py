@@ -6,7 +6,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -30,21 +30,34 @@ if TYPE_CHECKING:
     from tfpointseg.inference.prediction import PredictionSummary
 
 
-class Watcher(NamedTuple):
+class Watcher:
     """Takes a LAZ copy's points as it is written, so that its review need not decompress it."""
 
-    patches: Patches
-    start_review: Callable[[Patches], None]
+    def __init__(self, patches: Patches, start_review: Callable[[Patches], None]) -> None:
+        self._patches, self._start_review = patches, start_review
+        # Beside the writer, which is the last to finish.
+        self._thread = ThreadPoolExecutor(1)
+        self._adding: deque[Future[None]] = deque()
 
     def add(self, prediction: Prediction, codes: np.ndarray, confidence: np.ndarray) -> None:
-        xyz, withheld = prediction.xyz, prediction.hidden == Hidden.WITHHELD
-        assert xyz is not None
-        chunk = Chunk(xyz, xyz[:, :0], codes, withheld, noise=among(codes, NOISE_CODES))
-        self.patches.add(chunk, levels_of(confidence))
+        _wait(self._adding, 1)
+        self._adding.append(self._thread.submit(self._add, prediction, codes, confidence))
 
     def finish(self) -> None:
         """The copy is in place. It is reviewed while the job goes on."""
-        self.start_review(self.patches)
+        _wait(self._adding, 0)
+        self._start_review(self._patches)
+
+    def _add(self, prediction: Prediction, codes: np.ndarray, confidence: np.ndarray) -> None:
+        xyz, withheld = prediction.xyz, prediction.hidden == Hidden.WITHHELD
+        assert xyz is not None
+        chunk = Chunk(xyz, xyz[:, :0], codes, withheld, noise=among(codes, NOISE_CODES))
+        self._patches.add(chunk, levels_of(confidence))
+
+
+def _wait(started: deque[Future[None]], left: int) -> None:
+    while len(started) > left:
+        started.popleft().result()
 
 
 class JobReview:
@@ -70,12 +83,8 @@ class JobReview:
             with suppress(FileError):  # `write` tries again, and reports it.
                 task.run(patches)
 
-        self._wait(review_threads() - 1)
+        _wait(self._started, review_threads() - 1)
         self._started.append(self._pool.submit(review))
-
-    def _wait(self, left: int) -> None:
-        while len(self._started) > left:
-            self._started.popleft().result()
 
     def _task(self, scan: Scan) -> ReviewTask:
         target = absolute(self._plan.receipts[scan].target)
@@ -92,7 +101,7 @@ class JobReview:
 
     def write(self, summary: "PredictionSummary") -> None:
         """A copy that cannot be read joins the summary's failures."""
-        self._wait(0)
+        _wait(self._started, 0)
         tasks, edited = self.tasks(summary), set(map(absolute, summary.edited))
 
         def reviews() -> Iterator[tuple[str, FileReview]]:
