@@ -76,7 +76,7 @@ def test_four_files_get_the_heights_of_one_also_when_only_one_is_due(tmp_path, m
 
 def test_points_beyond_the_bounds_in_a_stale_header_get_their_heights(tmp_path, monkeypatch):
     monkeypatch.setattr(scan, "CHUNK_POINTS", 500)
-    points, truth = hillside((60, 60), density=2)
+    points, truth = hillside((60, 60), relief=3, density=2)
     order = np.argsort(points[0][:, 0])  # The first chunks lie within the bounds.
     path = scenes.write_las(tmp_path / "in.las", *(it[order] for it in points))
     with path.open("r+b") as file:
