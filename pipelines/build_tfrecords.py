@@ -5,4 +5,5 @@ import sys
 from tfpointseg.cli.main import main
 
 if __name__ == "__main__":
-    main(["build", *sys.argv[1:]])
+    sys.argv.insert(1, "build")
+    main()

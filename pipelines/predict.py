@@ -3,8 +3,7 @@
 import sys
 
 from tfpointseg.cli.main import main
-from tfpointseg.quiet import silence_tensorflow_import
 
 if __name__ == "__main__":
-    silence_tensorflow_import()
-    main(["predict-beam", *sys.argv[1:]])
+    sys.argv.insert(1, "predict-beam")
+    main()

@@ -18,6 +18,7 @@ _MODULES = {
     "metrics": "training.metrics",
     "models": "models",
     "ops": "ops",
+    "serving": "serving",
     "simulation": "simulation",
     "viz": "viz",
 }

@@ -66,13 +66,28 @@ def test_the_class_table_and_window_travel_inside(model, exported):
     assert description["window"] == {"extent": 32, "margin": 8, "points": 500}
 
 
+def warm_up(folder):
+    """The codes that each warm-up request gets, by its signature."""
+    codes = {}
+    for record in tf.data.TFRecordDataset(str(folder / "assets.extra/tf_serving_warmup_requests")):
+        request = PredictionLog.FromString(record.numpy()).predict_log.request
+        inputs = {name: tf.make_ndarray(tensor) for name, tensor in request.inputs.items()}
+        name = request.model_spec.signature_name
+        codes[name] = run(folder, name, **inputs)["codes"]
+    return codes
+
+
 def test_the_warm_up_request_runs(exported):
-    (record,) = tf.data.TFRecordDataset(str(exported / "assets.extra/tf_serving_warmup_requests"))
-    request = PredictionLog.FromString(record.numpy()).predict_log.request
-    inputs = {name: tf.make_ndarray(tensor) for name, tensor in request.inputs.items()}
-    codes = run(exported, request.model_spec.signature_name, **inputs)["codes"]
+    (codes,) = warm_up(exported).values()
     assert len(codes) == 500
     assert np.isin(codes, CODES).all()
+
+
+@pytest.mark.slow
+def test_the_signature_that_predict_calls_is_warmed_up_too(export_named):
+    codes = warm_up(export_named("sitenet")[1])
+    assert list(codes) == ["serving_default", "with_context"]
+    assert np.isin(codes["with_context"], CODES).all()
 
 
 def test_features_for_other_points_are_refused(exported):

@@ -80,11 +80,13 @@ def _check_ops(folder: Path, native_ops: bool) -> None:
 
 
 def _write_warm_up(model: SegmentationModel, path: Path) -> None:
-    """One request, of rough ground, that makes the server optimise the graph before it takes traffic."""
+    """Requests, of rough ground, that make the server optimise each graph before it takes traffic."""
     generator = np.random.default_rng(0)
     count = model.window.points
     xyz = generator.random((count, 3)) * [count**0.5, count**0.5, 2] * model.spec.voxel_size
-    request = label_request(xyz, generator.random((count, len(model.spec.features))))
+    features = generator.random((count, len(model.spec.features)))
     path.parent.mkdir()
     with tf.io.TFRecordWriter(str(path)) as writer:
-        writer.write(PredictionLog(predict_log={"request": request}).SerializeToString())
+        for context in (None, xyz[:1]) if model.window.reach else (None,):
+            request = label_request(xyz, features, context)
+            writer.write(PredictionLog(predict_log={"request": request}).SerializeToString())
