@@ -43,3 +43,8 @@ def test_the_voxel_size_follows_the_typical_spacing_down_to_a_floor():
     assert choose_voxel_size([0.001], load_schema("npm3d")) == 0.08
     with pytest.raises(UserError, match="voxel_size"):
         choose_voxel_size([])
+
+
+def test_classes_load_from_a_file_without_splits(tmp_path):
+    (tmp_path / "a.yaml").write_text("classes: {ground: [2], rest: [1, 6]}")
+    assert load_schema(tmp_path / "a.yaml").classes == {"ground": (2,), "rest": (1, 6)}

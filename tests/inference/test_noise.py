@@ -54,6 +54,14 @@ def test_a_model_sees_a_code_that_is_no_noise_to_it(noisy, tmp_path):
     assert sees(model) == {7}
 
 
+def test_noise_stays_where_the_models_own_7_is_recoded(noisy, tmp_path):
+    model = ByHeight(classes={"ground": (2,), "people": (7,), "rest": (6, 5)})
+    options = OutputOptions.of(recode=[(7, 1)])
+    (copy,) = predict_files(model, [noisy], tmp_path / "out", options=options).written
+    assert sees(model) == set()
+    assert (np.array(laspy.read(copy).classification)[:10] == 7).all()
+
+
 def test_a_model_that_finds_noise_sees_coded_noise_only_when_it_is_scored(noisy, tmp_path):
     predicting, scored, plain = ByHeight(**FINDS_LOW_NOISE), ByHeight(**FINDS_LOW_NOISE), ByHeight()
     predict_files(predicting, [noisy], tmp_path / "out")

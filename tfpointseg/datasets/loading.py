@@ -66,9 +66,8 @@ def _find_file(name_or_yaml: str | os.PathLike[str]) -> Path:
 
 
 def load_schema(name_or_yaml: str | Path) -> Schema:
-    """Like `load_dataset(...).schema`, but a benchmark's files need not be there."""
-    layout = BENCHMARKS.get(str(name_or_yaml).lower())
-    return layout.schema if layout else load_dataset(name_or_yaml).schema
+    """Like `load_dataset(...).schema`, but it needs no split, and none of the files."""
+    return load_for_scoring(name_or_yaml, with_files=False).schema
 
 
 def _load_benchmark(name: str, input_dir: str | Path | None) -> Dataset:

@@ -60,8 +60,9 @@ class Plan:
         targets = _mirrored_targets(files, paths, output)
         check_targets(files, targets)
         self.scans = as_scans(files, labeller.spec, inputs)
-        for scan in self.scans:
-            scan.shown = (*scan.shown, *(options.only_from or ()))
+        renamed = {code for code, target in options.recode if target != code}
+        for scan in self.scans:  # The files hold the codes that are written, and not the model's.
+            scan.shown = (*(code for code in scan.shown if code not in renamed), *(options.only_from or ()))
         self.receipts = {scan: Receipt(output, targets[scan.file]) for scan in self.scans}
         self.skipped: list[Path] = []
         self.edited: list[Path] = []
