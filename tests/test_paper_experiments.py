@@ -1,17 +1,19 @@
 import math
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 
 from benchmarks.papers import tables
 from benchmarks.papers.claims import TABLES, Claim, Table
 from benchmarks.papers.runner import Run, finish_all
+from benchmarks.papers.sheet import Sheet, Trial
 from benchmarks.papers.verdicts import BETTER, FAILS, HOLDS, LEVEL, UNKNOWN, Difference, overall, verdict
 from tests import scenes
 from tests.models.tiny import TINY
 from tfpointseg import models
+from tfpointseg.datasets import load_dataset
 from tfpointseg.training.config import Recipe, TrainingConfig
 
 
@@ -44,18 +46,25 @@ def test_datasets_that_disagree_give_no_verdict():
     assert [overall([HOLDS, other]) for other in (HOLDS, UNKNOWN, FAILS)] == [HOLDS, HOLDS, UNKNOWN]
 
 
-def test_the_report_gives_each_difference_and_its_verdict(capsys):
-    runs = {
-        ("town", name, steps): [
-            SimpleNamespace(scores={"miou": mean + it, "moved": 0}) for it in (-0.01, 0, 0.01)
-        ]
-        for name, mean in {"a": 0.7, "b": 0.8}.items()
-        for steps in (20, 40)
-    }
-    tables.report(Table(dict.fromkeys("ab"), [Claim("a", "b")]), runs, ["town"], [20, 40])
-    assert f"a beats b town -0.100 ± 0.023 -0.100 ± 0.023 {FAILS}" in " ".join(
-        capsys.readouterr().out.split()
-    )
+def test_a_stored_sheet_gives_each_difference_and_its_verdict_without_training(
+    town_dataset, tmp_path, monkeypatch, capsys
+):
+    sheet, data = Sheet(tmp_path / "scores.csv"), load_dataset(town_dataset).schema.name
+    for (name, mean), steps, seed in product({"a, wide": 0.7, "b": 0.8}.items(), (20, 40), range(3)):
+        sheet.add(Trial(data, name, steps, seed), mean + 0.01 * (seed - 1), 0)
+    monkeypatch.setitem(TABLES, "own", Table(dict.fromkeys(["a, wide", "b"]), [Claim("a, wide", "b")]))
+    paths = [town_dataset, "--work", tmp_path / "work", "--scores", tmp_path / "scores.csv"]
+    monkeypatch.setattr("sys.argv", ["tables", *map(str, paths), "--tables", "own", "--steps", "20", "40"])
+    monkeypatch.setenv("COLUMNS", "200")
+    tables.main()
+    printed = " ".join(capsys.readouterr().out.split())
+    assert f"a, wide beats b {data} -0.100 ± 0.023 -0.100 ± 0.023 {FAILS}" in printed
+    assert not (tmp_path / "work").exists()
+
+
+def test_a_variants_name_means_one_config_in_all_tables():
+    named = {name: config for table in TABLES.values() for name, config in table.variants.items()}
+    assert all(named[name] == config for table in TABLES.values() for name, config in table.variants.items())
 
 
 @pytest.mark.parametrize("table", TABLES.values(), ids=TABLES)

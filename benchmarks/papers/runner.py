@@ -124,9 +124,10 @@ def paper_config(model: str, batch_size: int | None) -> TrainingConfig:
 
 
 def finish_all(runs: Sequence[Run]) -> None:
-    due = list({run.folder: run for run in runs if not run.scores_path.exists()}.values())
-    for number, run in enumerate(due, 1):
-        print(f"Run {number} of {len(due)}: {run.folder}", file=sys.stderr, flush=True)
+    for run in runs:
+        if run.scores_path.exists():
+            continue
+        print(f"Running {run.folder}", file=sys.stderr, flush=True)
         # A process each, so that traced graphs do not pile up over hundreds of runs.
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), tune_for_training) as process:
             process.submit(run.finish).result()

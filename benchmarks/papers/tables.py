@@ -4,44 +4,41 @@ python -m benchmarks.papers.tables DATASET.yaml... --work DIR
 """
 
 import argparse
+from collections.abc import Mapping
 from itertools import product
 from pathlib import Path
 
 from benchmarks.papers.claims import TABLES, Table
 from benchmarks.papers.runner import Run, finish_all, records_of, steps
+from benchmarks.papers.sheet import Score, Sheet, Trial
 from benchmarks.papers.verdicts import Difference, mean_and_each, overall, verdict
 from tfpointseg.cli.tables import print_table
 from tfpointseg.datasets import load_dataset
 
 MOVES = 3
 
-# Each seed's run, by dataset, variant and steps.
-Runs = dict[tuple[str, str, int], list[Run]]
 
+def report(
+    table: Table, scores: Mapping[Trial, Score], datasets: list[str], budgets: list[int], seeds: list[int]
+) -> None:
+    def each(data: str, variant: str, budget: int) -> list[Score]:
+        return [scores[Trial(data, variant, budget, seed)] for seed in seeds]
 
-def report(table: Table, runs: Runs, datasets: list[str], budgets: list[int]) -> None:
-    def scores(*cell: str | int, key: str = "miou") -> list[float]:
-        return [run.scores[key] for run in runs[cell]]
+    def mious(data: str, variant: str, budget: int) -> list[float]:
+        return [it.miou for it in each(data, variant, budget)]
 
-    columns = [f"{budget:,} steps" for budget in budgets]
-    print_table(
-        ["mIoU (each seed)", "data", *columns, "change when moved"],
-        (
-            [
-                variant,
-                data,
-                *(mean_and_each(scores(data, variant, budget)) for budget in budgets),
-                mean_and_each(scores(data, variant, budgets[-1], key="moved")),
-            ]
-            for data, variant in product(datasets, table.variants)
-        ),
-    )
+    columns, rows = [f"{budget:,} steps" for budget in budgets], []
+    for data, variant in product(datasets, table.variants):
+        moved = [it.moved for it in each(data, variant, budgets[-1]) if it.moved is not None]
+        cells = (mean_and_each(mious(data, variant, budget)) for budget in budgets)
+        rows.append([variant, data, *cells, mean_and_each(moved) if moved else ""])
+    print_table(["mIoU (each seed)", "data", *columns, "change when moved"], rows)
     rows = []
     for claim in table.claims:
         verdicts = []
         for data in datasets:
             gains = [
-                Difference.of(scores(data, claim.first, budget), scores(data, claim.second, budget))
+                Difference.of(mious(data, claim.first, budget), mious(data, claim.second, budget))
                 for budget in budgets
             ]
             verdicts.append(verdict(gains, claim.claimed))
@@ -54,6 +51,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("datasets", nargs="+", help="dataset files, or benchmarks' names")
     parser.add_argument("--work", type=Path, required=True, help="for the records and runs")
+    parser.add_argument("--scores", type=Path, help="a CSV file to add to; runs that it lists are not made")
     parser.add_argument("--tables", nargs="+", choices=TABLES, default=list(TABLES))
     parser.add_argument("--steps", type=steps, nargs="+", default=[1000, 2000, 4000])
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
@@ -63,17 +61,16 @@ def main() -> None:
     if len(datasets) < len(arguments.datasets):
         parser.error("each dataset needs a `name` of its own")
 
-    records = {name: records_of(dataset, work) for name, dataset in datasets.items()}
+    sheet = Sheet(arguments.scores)
     for name in arguments.tables:
-        runs = {
-            (data, variant, budget): [
-                Run(work, records[data], config, seed, budget, moves=MOVES) for seed in seeds
-            ]
-            for budget, data, (variant, config) in product(budgets, records, TABLES[name].variants.items())
-        }
-        finish_all([run for cell in runs.values() for run in cell])
+        table = TABLES[name]
+        for budget, data, variant, seed in product(budgets, datasets, table.variants, seeds):
+            if (trial := Trial(data, variant, budget, seed)) not in sheet.scores:
+                records = records_of(datasets[data], work)
+                finish_all([run := Run(work, records, table.variants[variant], seed, budget, moves=MOVES)])
+                sheet.add(trial, run.scores["miou"], run.scores["moved"])
         print(name)
-        report(TABLES[name], runs, list(records), budgets)
+        report(table, sheet.scores, list(datasets), budgets, seeds)
 
 
 if __name__ == "__main__":
