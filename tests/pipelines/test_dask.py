@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from distributed import Client, LocalCluster
@@ -47,7 +48,7 @@ def run_script(request, name, *arguments):
 
 
 def workers_that_imported(client, module):
-    return sum(client.run(lambda: module in __import__("sys").modules).values())
+    return sum(client.run(lambda: module in sys.modules).values())
 
 
 def test_the_cluster_builds_the_local_records(request, client, on_dask, town_dataset, town_records, tmp_path):
@@ -89,7 +90,7 @@ def test_the_cluster_writes_the_local_labels(
     )
     assert labelled(contents(tmp_path / "cluster")) == expected
     loaded = client.run(
-        lambda: "libtensorflow_cc" in __import__("pathlib").Path("/proc/self/maps").read_text()
+        lambda: "libtensorflow_cc" in Path("/proc/self/maps").read_text()
     )
     assert list(loaded.values()) == [True, True]
     predict_with_beam(

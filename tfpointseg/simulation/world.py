@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from tfpointseg.simulation.kinds import Kind
+from tfpointseg.terrain import bilinear
 
 T = TypeVar("T")
 Value = Any  # A number, or an array with one for each of many things.
@@ -63,12 +64,8 @@ class World:
 
     def height(self, x: Value, y: Value) -> Value:
         """Of the terrain, bilinear between cells."""
-        count, z = len(self.axis), self.z.ravel()
-        u, v = np.clip((np.array([x, y]) + self.half) / self.cell, 0, count - 1.001)
-        i, j = np.floor(u), np.floor(v)
-        first, u, v = (i * count + j).astype(int), u - i, v - j
-        near, far = (z[k] * (1 - v) + z[k + 1] * v for k in (first, first + count))
-        return near + (far - near) * u
+        cells = np.clip((np.array([x, y]) + self.half) / self.cell, 0, len(self.axis) - 1.001)
+        return bilinear(self.z, *cells)
 
     def pave(self, where: Any, kind: Kind, tone: Value) -> None:
         self.kinds[where], self.tone[where], self.herbs[where], self.taken[where] = kind, tone, 0, True
