@@ -1,6 +1,8 @@
 # ADConvnet-SAGC as in section 4.1 of its paper: plain Adam, 10% slower after each epoch.
 model: adconvnet_sagc
 preset: paper
+options:
+  hidden_offset_levels: 4  # As in the paper, which learns better than the preset's quicker form.
 recipe:
   optimizer: adamw
   learning_rate: 0.01
