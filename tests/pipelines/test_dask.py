@@ -89,9 +89,7 @@ def test_the_cluster_writes_the_local_labels(
         *on_dask,
     )
     assert labelled(contents(tmp_path / "cluster")) == expected
-    loaded = client.run(
-        lambda: "libtensorflow_cc" in Path("/proc/self/maps").read_text()
-    )
+    loaded = client.run(lambda: "libtensorflow_cc" in Path("/proc/self/maps").read_text())
     assert list(loaded.values()) == [True, True]
     predict_with_beam(
         town_run, [stores.put(tiles, f"{bucket}/tiles")], f"{bucket}/out", on_dask, files_per_task=1
