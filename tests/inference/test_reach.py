@@ -15,10 +15,11 @@ NETWORK = {"widths": (8, 8), "depths": (1, 1), "neighbors": 6, "point_width": 8,
 CORNER = np.array([5000, 50000, 0]) * 384 * SPEC.voxel_size
 
 
-@pytest.fixture(scope="module")
-def segmenter():
+# On two levels, four grids lie whole voxels apart, so they have the same voxels.
+@pytest.fixture(scope="module", params=[1, 4], ids=["one grid", "four grids"])
+def segmenter(request):
     keras.utils.set_random_seed(0)
-    return Segmenter(models.create("sitenet", SPEC, **NETWORK))
+    return Segmenter(models.create("sitenet", SPEC, grids=request.param, **NETWORK))
 
 
 def field(west, east, height=0.0):

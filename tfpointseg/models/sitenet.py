@@ -25,6 +25,10 @@ _NEIGHBOR_RADIUS = 4.0
 _CONTEXT_LEVEL = 2
 # In cells. Wider ones would look far past a window's margin, which only the height map can without a seam.
 _NEAR_COLUMNS = (2.0, 8.0)
+# Metres. Finer voxels are those of rooms and streets, whose small objects a grid cuts up most.
+_CLOSE_RANGE_VOXEL = 0.2
+# Thirds of the coarsest cell are thirds of every finer one too, since cells halve.
+_CLOSE_RANGE_GRIDS = 3
 _HEIGHT_CHANNELS = 2 * len(_NEAR_COLUMNS) + FLOORS
 
 
@@ -44,6 +48,7 @@ class SiteNet(GridUNet):
         point_width: Channels of the layers that run on each point.
         context_width: Channels of the layers that run on the height map.
         blend: On the way up, a cell hears the parents of so many neighbours, so that the grid shows less.
+        grids: Prediction averages so many shifted grids. `None` takes three for a voxel under 0.2 m, or one.
 
     Example:
         `model = tfpointseg.models.create("sitenet", records.spec, preset="large")`
@@ -58,6 +63,7 @@ class SiteNet(GridUNet):
             "point_width": 32,
             "context_width": 24,
             "blend": 8,
+            "grids": None,
         },
         "large": {
             "window": Window(extent=384, margin=48, points=30000, reach=384),
@@ -67,6 +73,7 @@ class SiteNet(GridUNet):
             "point_width": 64,
             "context_width": 64,
             "blend": 8,
+            "grids": None,
         },
     }
 
@@ -80,14 +87,18 @@ class SiteNet(GridUNet):
         point_width: int,
         context_width: int,
         blend: int = 1,
+        grids: int | None = 1,
         **kwargs: Any,
     ) -> None:
         super().__init__(spec, window, widths, depths, neighbors, **kwargs)
         if neighbors < 2:
             raise ValueError(f"expected at least 2 neighbors, got {neighbors}")
-        if blend < 1:
-            raise ValueError(f"expected a blend of at least 1, got {blend}")
+        if grids is None:
+            grids = _CLOSE_RANGE_GRIDS if self.spec.voxel_size < _CLOSE_RANGE_VOXEL else 1
+        if min(blend, grids) < 1:
+            raise ValueError(f"expected a blend and grids of at least 1, got {blend} and {grids}")
         self.blend = blend
+        self.grids = grids
         self.point_width = point_width
         self.context_width = context_width
         self._context_level = min(_CONTEXT_LEVEL, len(widths) - 1)
@@ -121,13 +132,32 @@ class SiteNet(GridUNet):
         return self.classifier(describe(*points))
 
     def point_probabilities(self, points: Cloud, features: tf.Tensor, context: Cloud) -> tf.Tensor:
-        describe, rows = self._backbone(points, features, False, context)
-        return in_blocks(lambda *block: tf.nn.softmax(self.classifier(describe(*block))), rows)
+        def on_grid(shift: tf.Tensor | float) -> tf.Tensor:
+            describe, rows = self._backbone(points, features, False, context, shift)
+            shares = in_blocks(lambda *block: tf.nn.softmax(self.classifier(describe(*block))), rows)
+            return tf.ensure_shape(shares, [None, len(self.spec.classes)])
+
+        if self.grids == 1:
+            return on_grid(0.0)
+        shifts = tf.range(self.grids, dtype=tf.float32) * 2 ** len(self.widths) / self.grids
+        zeros = tf.zeros([tf.shape(features)[0], len(self.spec.classes)])
+        # A loop in the graph is traced once, and holds one grid's tensors at a time.
+        total = tf.foldl(lambda total, shift: total + on_grid(shift), shifts, zeros, parallel_iterations=1)
+        return total / self.grids
 
     def _backbone(
-        self, cloud: Cloud, features: tf.Tensor, training: bool, context: Cloud | None
+        self,
+        cloud: Cloud,
+        features: tf.Tensor,
+        training: bool,
+        context: Cloud | None,
+        shift: tf.Tensor | float = 0.0,
     ) -> tuple[Callable[..., tf.Tensor], tuple[tf.Tensor, ...]]:
-        """The head as a function of points, and its arguments with a row for each point."""
+        """The head as a function of points, and its arguments with a row for each point.
+
+        The points move by `shift` against the voxels and cells. The columns stay, as the context is theirs.
+        """
+        cloud = cloud._replace(xyz=cloud.xyz + shift)
         voxels, sample = cloud.thinned(1.0)
         features = self.encoder(cloud, features, sample)
         cells = Cells.above(voxels._replace(xyz=tf.floor(voxels.xyz)))
@@ -136,26 +166,26 @@ class SiteNet(GridUNet):
         neighbors = centres.nearest(centres, self.neighbors, _NEIGHBOR_RADIUS).indices
 
         x = self.stem(tf.gather(features, sample.indices), voxels.xyz, cells, shapes, training=training)
-        above, far = self._place_in_site(centres, shapes.lows, neighbors[:, 1] < 0, context, training)
-        x = self._u_net(self.stem.concat(x, above), far, cells.lattice, centres, neighbors, training)
+        feet = centres._replace(xyz=tf.concat([shapes.centroids[:, :2], shapes.lows], axis=1) - shift)
+        above, far = self._place_in_site(feet, neighbors[:, 1] < 0, context, training)
+        near = 2 * heights.relative_heights(centres, _NEAR_COLUMNS)
+        x = self.stem.concat(x, heights.compressed(tf.concat([near, above], axis=1)))
+        x = self._u_net(x, far, cells.lattice, centres, neighbors, training)
 
         cell_of_point = _parents_of(cells.parents, sample.cells)
         return self.head.among(x, shapes, neighbors, training), (features, cloud.xyz, cell_of_point)
 
     def _place_in_site(
-        self, centres: Cloud, lows: tf.Tensor, is_stray: tf.Tensor, context: Cloud | None, training: bool
+        self, feet: Cloud, is_stray: tf.Tensor, context: Cloud | None, training: bool
     ) -> tuple[tf.Tensor, tuple[tf.Tensor, tf.Tensor]]:
         """Each cell's heights above several floors; and the columns' features, with each cell's column."""
-        feet = centres._replace(xyz=tf.concat([2 * centres.xyz[:, :2], lows], axis=1) / COLUMN)
-        columns, column_of_cell = Columns.under(feet, is_stray, context and context.scaled(1 / COLUMN))
-        floors = COLUMN * columns.floors()
-        near = 2 * heights.relative_heights(centres, _NEAR_COLUMNS)
-        above = tf.concat([near, lows - take(floors, column_of_cell)], axis=1)
-        prominence = heights.compressed(floors[:, :1] - floors[:, 1:])
-        return heights.compressed(above), (
-            self.context(prominence, columns, training=training),
-            column_of_cell,
+        columns, column_of_cell = Columns.under(
+            feet.scaled(1 / COLUMN), is_stray, context and context.scaled(1 / COLUMN)
         )
+        floors = COLUMN * columns.floors()
+        prominence = heights.compressed(floors[:, :1] - floors[:, 1:])
+        far = self.context(prominence, columns, training=training)
+        return feet.xyz[:, 2:] - take(floors, column_of_cell), (far, column_of_cell)
 
     def _u_net(
         self,
@@ -181,7 +211,7 @@ class SiteNet(GridUNet):
         return self.decode(x, skips, training)
 
     def get_config(self) -> dict[str, Any]:
-        own = {"point_width": self.point_width, "context_width": self.context_width, "blend": self.blend}
+        own = {name: getattr(self, name) for name in ("point_width", "context_width", "blend", "grids")}
         return {**super().get_config(), **own}
 
 
