@@ -9,6 +9,7 @@ import pytest
 from tests import scenes
 from tfpointseg import models
 from tfpointseg.errors import UserError
+from tfpointseg.inference.coding import Coding
 from tfpointseg.inference.input_checks import as_scans
 from tfpointseg.inference.options import InputOptions
 from tfpointseg.inference.prediction import OutputOptions, predict_files
@@ -205,7 +206,7 @@ def test_a_far_stray_does_not_cost_a_tile_its_neighbours_context(labeller, tiles
     stray = xyz[:1] + np.array([9000, 900, 0])
     scenes.write_las(tiles / "a.laz", np.r_[xyz, stray], np.r_[features, features[:1]], np.r_[codes, 2])
     np.testing.assert_array_equal(confidences("strayed"), clean)
-    scans = as_scans(map(open_file, sorted(tiles.iterdir())), labeller.spec, InputOptions())
+    scans = as_scans(map(open_file, sorted(tiles.iterdir())), Coding(labeller.spec), InputOptions())
     (whole,) = group_scans(scans, labeller, None)
     assert names(scan.path for scan in whole.neighbours(scans[0])) == ["b"]
 

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from tfpointseg.datasets import DataSpec
 from tfpointseg.errors import UserError
 from tfpointseg.inference.codes import written_codes
+from tfpointseg.inference.coding import Coding
 from tfpointseg.inference.input_checks import as_scans, check_features, check_header, report_absent
 from tfpointseg.inference.labelling import label_scenes
 from tfpointseg.inference.options import InputOptions
@@ -30,7 +31,7 @@ def predict_arrays(
     spec = labeller.spec
     xyz = _positions(xyz, spec)
     columns = _columns(features, len(xyz), spec)
-    (scan,) = as_scans([_Arrays(xyz, columns)], spec, inputs)
+    (scan,) = as_scans([_Arrays(xyz, columns)], Coding(spec), inputs)
     # NaN throughout is how a caller says that a feature is missing.
     scan.without |= {name for name, column in columns.items() if np.isnan(column).all()}
     check_header(scan)

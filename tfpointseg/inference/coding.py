@@ -72,6 +72,14 @@ class Coding:
         return ({} if self.options.recode else own) | self.names
 
     @property
+    def shown(self) -> tuple[int, ...]:
+        """Codes that do not mark a point as noise. In a code table of the user's own, 7 may be a person."""
+        real = [codes for name, codes in self.spec.classes.items() if "noise" not in name.casefold()]
+        # The files hold the codes that are written, and not the model's.
+        written = [code for codes in real for code in codes if self._recode.get(code, code) == code]
+        return (*written, *(self.options.only_from or ()))
+
+    @property
     def ground_codes(self) -> tuple[int, ...]:
         """Those that mean ground in a copy. There are none if ground is neither found nor kept."""
         keeps_ground = ASPRS_GROUND in self.options.keep or ASPRS_GROUND not in (

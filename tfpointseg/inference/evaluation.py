@@ -12,6 +12,7 @@ import numpy as np
 from tfpointseg.datasets import Dataset, Schema, find_files
 from tfpointseg.datasets.loading import load_for_scoring
 from tfpointseg.errors import FileError, UserError
+from tfpointseg.inference.coding import Coding
 from tfpointseg.inference.failures import Failures
 from tfpointseg.inference.input_checks import as_scans, check_header, find_inputs, scenes_to_read
 from tfpointseg.inference.labelling import Prediction, label_scenes
@@ -105,7 +106,7 @@ class _Scorer:
         self._labeller, self._truth, self._failures = labeller, truth, Failures()
         self._allowed = truth.schema.membership
         self._columns, self._ground = truth.columns(labeller.spec), truth.ground(files)
-        scans = as_scans(files, labeller.spec, inputs)
+        scans = as_scans(files, Coding(labeller.spec), inputs)
         for scan in scans:
             if scan.file.info.points and not scan.file.info.has_labels:
                 raise FileError(scan.path, "has no labels to score against. Use `predict` for such files.")

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from tfpointseg.datasets import DataSpec, find_files
 from tfpointseg.errors import FileError, UserError
+from tfpointseg.inference.coding import Coding
 from tfpointseg.inference.failures import Failures
 from tfpointseg.inference.options import InputOptions
 from tfpointseg.inference.scan import Scan
@@ -37,16 +38,13 @@ def find_inputs(paths: Sequence[Path], spec: DataSpec, reading: ReadOptions | No
 
 
 @listing_once()
-def as_scans(files: Iterable[PointFile], spec: DataSpec, inputs: InputOptions) -> list[Scan]:
+def as_scans(files: Iterable[PointFile], coding: Coding, inputs: InputOptions) -> list[Scan]:
+    spec, shown = coding.spec, coding.shown
     without = frozenset(feature for word in inputs.without for feature in _GROUPS.get(word, (word,)))
     if unknown := sorted(without.difference(spec.features, STANDARD_FEATURES)):
         raise UserError(
             f"--without {unknown[0]} names no feature. The model uses: {', '.join(spec.features) or 'none'}."
         )
-    # In a code table of the user's own, 7 and 18 may be people or signs.
-    shown = tuple(
-        code for name, own in spec.classes.items() if "noise" not in name.casefold() for code in own
-    )
     return [Scan(file, spec, without, inputs.any_spacing, shown=shown) for file in files]
 
 

@@ -59,10 +59,7 @@ class Plan:
         files = _without_earlier_outputs(find_inputs(paths, labeller.spec, reading), paths, output)
         targets = _mirrored_targets(files, paths, output)
         check_targets(files, targets)
-        self.scans = as_scans(files, labeller.spec, inputs)
-        renamed = {code for code, target in options.recode if target != code}
-        for scan in self.scans:  # The files hold the codes that are written, and not the model's.
-            scan.shown = (*(code for code in scan.shown if code not in renamed), *(options.only_from or ()))
+        self.scans = as_scans(files, self.coding, inputs)
         self.receipts = {scan: Receipt(output, targets[scan.file]) for scan in self.scans}
         self.skipped: list[Path] = []
         self.edited: list[Path] = []

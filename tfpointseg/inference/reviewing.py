@@ -45,6 +45,7 @@ class Watcher:
 
     def finish(self) -> None:
         """The copy is in place. It is reviewed while the job goes on."""
+        self._thread.shutdown()
         _wait(self._adding, 0)
         self._start_review(self._patches)
 

@@ -20,8 +20,8 @@ def submit_files(
     labeller: WindowLabeller, files: Sequence[PointFile], output: Path, inputs: InputOptions
 ) -> PredictionSummary:
     spec, summary, output = labeller.spec, PredictionSummary(), as_path(output)
-    submission, failures = check_submission(spec), summary.failures
-    scans, targets = sound_scans(as_scans(files, spec, inputs), failures), {}
+    submission, failures, coding = check_submission(spec), summary.failures, Coding(spec)
+    scans, targets = sound_scans(as_scans(files, coding, inputs), failures), {}
     for scan in scans:
         with failures.of(scan.path):
             targets[scan] = output / submission.name(scan.file)
@@ -32,7 +32,7 @@ def submit_files(
             with failures.of(scan.path):
                 counts = PredictionSummary(written=[targets[scan]])
                 with scan.unchanged():
-                    labels = final_labels(predictions, scan.file, Coding(spec), counts)
+                    labels = final_labels(predictions, scan.file, coding, counts)
                     write_submission(spec, scan.file, labels, output)
                 summary.add(counts)
     return summary

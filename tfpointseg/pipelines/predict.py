@@ -99,7 +99,7 @@ def _sound_scans(
 
 
 def _check(coding: Coding, inputs: InputOptions, _: str, __: int, file: PointFile) -> list[str]:
-    (scan,) = input_checks.as_scans([file], coding.spec, inputs)
+    (scan,) = input_checks.as_scans([file], coding, inputs)
     with blaming(scan.path):
         input_checks.check_header(scan)
         check_copy(scan, coding)
