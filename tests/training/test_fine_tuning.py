@@ -8,8 +8,8 @@ from tfpointseg.datasets import DataSpec
 from tfpointseg.datasets.class_names import match_names
 from tfpointseg.errors import UserError
 from tfpointseg.model_file import load_model
-from tfpointseg.training.config import TrainingConfig
-from tfpointseg.training.fine_tuning import inherit_network, report_reuse, reuse_weights
+from tfpointseg.training.config import Recipe, TrainingConfig
+from tfpointseg.training.fine_tuning import FineTuning, inherit_network, report_reuse, reuse_weights
 from tfpointseg.training.matching import match_classes
 from tfpointseg.training.runs import load_run_info
 
@@ -99,3 +99,17 @@ def test_training_starts_from_the_source_and_leaves_it_alone(town_records, town_
     assert load_run_info(tmp_path).start_from == str(town_run)
     assert "Classes reused: ground, vegetation, building." in log.messages
     assert cases.contents(town_run) == before
+
+
+def test_the_default_rate_falls_only_for_a_start_that_suits_the_records(town_records, town_run):
+    def rate(source, **recipe):
+        return FineTuning(source, town_records, Recipe(**recipe), keep=False).recipe.learning_rate
+
+    default, trained = Recipe().learning_rate, load_model(town_run)
+    assert rate(trained) <= default / 2
+    assert rate(trained, learning_rate=default) == default
+    assert rate(create()) == default
+    trained.spec = DataSpec(
+        **dict(trained.spec) | {"classes": {"ground": [2], "vegetation": [5], "boat": [70]}}
+    )
+    assert rate(trained) == default

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 
 import numpy as np
+import tensorflow as tf
 
 from tfpointseg import models
 from tfpointseg.datasets import DataSpec
@@ -17,6 +18,7 @@ from tfpointseg.training.blueprint import Blueprint
 from tfpointseg.training.config import Recipe, TrainingConfig
 from tfpointseg.training.kept_classes import KeptClasses, with_kept_classes
 from tfpointseg.training.matching import has_las_codes, match_classes
+from tfpointseg.training.metrics import MeanIoU
 from tfpointseg.training.rehearsal import Batches, Rehearsal, code_table
 
 logger = logging.getLogger(__name__)
@@ -24,6 +26,9 @@ logger = logging.getLogger(__name__)
 _SAME_NETWORK = "Leave out --model, --preset and the options that size the network: --from brings its own."
 # Crops that hold nothing but the data's own points and labels.
 _UNVARIED = Augmentation(hills=0, strays=0, roofs=0, cliffs=0, feature_noise=0, feature_dropout=0, thinning=0)
+_SCORED_BATCHES = 24
+# The default learning rate is halved for each of these that the start model's mIoU reaches.
+_GOOD_FITS = (0.75, 0.8, 0.85)
 
 
 class FineTuning:
@@ -32,6 +37,7 @@ class FineTuning:
     Attributes:
         spec: Of the new model.
         class_weights: For each of its labels.
+        recipe: The given one, whose default learning rate is lowered for a start that suits the records.
     """
 
     def __init__(self, source: SegmentationModel, records: Records, recipe: Recipe, keep: bool) -> None:
@@ -52,13 +58,13 @@ class FineTuning:
             logger.warning("--keep-classes has no effect: the start model has no class left to keep.")
             self._kept = None
         if self._kept:
-            # Outside the strategy, so that all workers see the same crops and come to the same result.
-            unbuilt = SegmentationModel(self.spec, source.window)
-            crops = records.dataset("train", unbuilt, augmentation=_UNVARIED, balance=0, endless=True)
-            self._kept.survey(self._start(), crops)
+            self._kept.survey(self._start(), self._crops(records))
             self.class_weights = label_weights(self.spec, self._kept.counts, recipe.class_weight_power)
             if table := code_table(old):
                 self._rehearsal = Rehearsal(table, old, self.spec, self._classes)
+        self._fit = None if "learning_rate" in recipe.model_fields_set else self._score(records)
+        halvings = sum((self._fit or 0) >= good for good in _GOOD_FITS)
+        self.recipe = recipe.model_copy(update={"learning_rate": recipe.learning_rate / 2**halvings})
 
     def prepare(self, model: SegmentationModel) -> None:
         reuse_weights(self.source, model, self._classes)
@@ -72,6 +78,11 @@ class FineTuning:
 
     def report(self) -> None:
         report_reuse(self.source.spec, self.spec, self._classes)
+        if self._fit is not None:
+            logger.info(
+                "The start model's mIoU on training crops is %.2f, so the learning rate is %g.",
+                *(self._fit, self.recipe.learning_rate),
+            )
         if not self._kept:
             return
         for place in self._kept.kept:
@@ -82,6 +93,25 @@ class FineTuning:
                 logger.info("Keeping %s, by its points in: %s.", name, ", ".join(places))
             else:
                 logger.warning("%s will fade: the records hold next to none of it. Add scans that do.", name)
+
+    def _crops(self, records: Records) -> tf.data.Dataset:
+        # Outside the strategy, so that all workers see the same crops and come to the same result.
+        unbuilt = SegmentationModel(self.spec, self.source.window)
+        return records.dataset("train", unbuilt, augmentation=_UNVARIED, balance=0, endless=True)
+
+    def _score(self, records: Records) -> float | None:
+        """The reused weights' mIoU on training crops; `None` if there is a class to learn from scratch."""
+        counts = records.manifest.splits["train"].class_counts[: len(records.spec.classes)]
+        if any(count and place not in self._classes for place, count in enumerate(counts)):
+            return None
+        model = Blueprint.of(self.source).build(self.spec)
+        reuse_weights(self.source, model, self._classes)
+        known = np.isin(np.arange(len(self.spec.classes)), list(self._classes))
+        logits = tf.function(lambda inputs: tf.where(known, model(inputs), -1e9), autograph=False)
+        miou = MeanIoU(len(known), sets=self.spec.sets)
+        for inputs, labels in self._crops(records).take(_SCORED_BATCHES):
+            miou.update_state(labels, logits(inputs))
+        return float(miou.result())
 
     def _start(self) -> SegmentationModel:
         """The start model, at its own voxel size, on the new features."""

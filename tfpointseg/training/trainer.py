@@ -95,6 +95,9 @@ def train(
         given.build()
     recipe = config.recipe
     recipe = recipe.model_copy(update={"batch_size": whole_batch(recipe.batch_size, workers.strategy)})
+    with records.naming_damage():
+        tuning = source and FineTuning(source, records, recipe, keep_classes)
+    recipe = tuning.recipe if tuning else recipe
     info = RunInfo(
         # As it is really trained, which a resumed run must match.
         config=blueprint.describe(config).model_copy(update={"recipe": recipe}),
@@ -110,7 +113,6 @@ def train(
     )
 
     with closing(RunWriter(output, info)) as writer, workers.naming_lost_workers(), records.naming_damage():
-        tuning = source and FineTuning(source, records, recipe, keep_classes)
         weights = tuning.class_weights if tuning else records.class_weights(recipe.class_weight_power)
         keras.utils.set_random_seed(seed)
         with workers.strategy.scope():
