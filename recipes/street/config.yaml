@@ -1,5 +1,3 @@
-options:
-  blend: 1
 recipe:
   batch_size: 6
   weight_decay: 0.03

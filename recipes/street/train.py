@@ -8,7 +8,10 @@ from pathlib import Path
 from recipes import bundling
 from recipes.street import scans
 
-STRETCHES = [bundling.Stretch(range(100, 330), 8, {})]
+STRETCHES = [
+    bundling.Stretch(range(100, 330), 8, {}),
+    bundling.Stretch(range(1000, 1500), 9, {"learning_rate": 0.005}),
+]
 # Metres between points.
 SPACING = (0.01, 0.2)
 
