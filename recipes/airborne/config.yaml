@@ -1,6 +1,7 @@
 options:
   window: {extent: 384, margin: 16, points: 12000, reach: 384}
   context_width: 32
+  surfaces: [8, 2]
 recipe:
   batch_size: 4
   learning_rate: 0.003

@@ -57,6 +57,10 @@ def by_point(layer, features, cloud, training):
     return layer(features, cloud.xyz, means, cell_of_point, shapes, neighbors, training=training)
 
 
+def by_foot(layer, features, cloud, training):
+    return layer(features, cloud)[0]
+
+
 def by_column(layer, features, cloud, training):
     columns, rows = Columns.under(cloud, tf.zeros_like(cloud.xyz[:, 0], tf.bool), None)
     highest = tf.math.unsorted_segment_max(features, rows, tf.shape(columns.lows)[0])
@@ -81,6 +85,7 @@ SUBJECTS = {
     "CellStem": Subject(layers.CellStem, {"units": 6}, 20, by_cell),
     "PointHead": Subject(layers.PointHead, {"units": 6}, 6, by_point),
     "ColumnContext": Subject(layers.ColumnContext, {"units": 6}, 6, by_column),
+    "GroundSurface": Subject(layers.GroundSurface, {"column": 1, "units": 6}, 5, by_foot),
     "OrientationEncoding": Subject(layers.OrientationEncoding, {"units": 7, "radius": 1.5}, 7),
     "PointSIFT": Subject(layers.PointSIFT, {"radius": 1.5, "units": 7, "depth": 2}, 7),
     "SetAbstraction": Subject(layers.SetAbstraction, {"widths": (6, 7), **BALL}, 7, down, ratio=0.25),

@@ -29,6 +29,7 @@ TINY = {
     "adconvnet_sagc": _ADCONVNET,
 }
 VARIANTS = {
+    "sitenet, surfaces": {**TINY["sitenet"], "surfaces": (4, 2)},
     "pointsift, ball": {**_POINTSIFT, "module": "ball"},
     "adconvnet_sagc, mean": {**_ADCONVNET, "aggregation": "mean"},
     "adconvnet_sagc, neither": {**_ADCONVNET, "aggregation": "set_abstraction", "sagc": False},

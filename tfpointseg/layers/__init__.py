@@ -7,6 +7,7 @@ from tfpointseg.layers.column_context import ColumnContext
 from tfpointseg.layers.feature_encoder import FeatureEncoder
 from tfpointseg.layers.feature_propagation import FeaturePropagation
 from tfpointseg.layers.grid_stage import GridStage
+from tfpointseg.layers.ground_surface import GroundSurface
 from tfpointseg.layers.orientation_encoding import OrientationEncoding
 from tfpointseg.layers.point_batch_norm import PointBatchNorm
 from tfpointseg.layers.point_dense import PointDense
@@ -27,6 +28,7 @@ __all__ = [
     "FeatureEncoder",
     "FeaturePropagation",
     "GridStage",
+    "GroundSurface",
     "OrientationEncoding",
     "PointBatchNorm",
     "PointDense",

@@ -1,3 +1,4 @@
+import math
 from typing import NamedTuple
 
 import tensorflow as tf
@@ -33,6 +34,12 @@ class Cells(NamedTuple):
     def mean(self, values: tf.Tensor) -> tf.Tensor:
         """Of each cell's children: `[finer cells, c]` to `[cells, c]`."""
         return mean_of(values, self.children)
+
+    def lowest(self, finer: Cloud) -> Cloud:
+        """The lowest child of each cell."""
+        z = tf.gather(tf.pad(finer.xyz[:, 2], [[1, 0]], constant_values=math.inf), self.children + 1)
+        rows = tf.gather(self.children, tf.argmin(z, axis=1), batch_dims=1)
+        return self.lattice._replace(xyz=tf.gather(finer.xyz, rows))
 
 
 def mean_of(values: tf.Tensor, rows: tf.Tensor) -> tf.Tensor:

@@ -14,6 +14,7 @@ from tfpointseg.layers.cloud import Cloud
 from tfpointseg.layers.column_context import ColumnContext
 from tfpointseg.layers.columns import FLOORS, Columns
 from tfpointseg.layers.feature_encoder import FeatureEncoder
+from tfpointseg.layers.ground_surface import GroundSurface, heights_above, squashed
 from tfpointseg.layers.point_head import PointHead
 from tfpointseg.models.grid_unet import GridUNet
 from tfpointseg.tiling import Window
@@ -49,6 +50,7 @@ class SiteNet(GridUNet):
         context_width: Channels of the layers that run on the height map.
         blend: On the way up, a cell hears the parents of so many neighbours, so that the grid shows less.
         grids: Prediction averages so many shifted grids. `None` takes three for a voxel under 0.2 m, or one.
+        surfaces: The column width in voxels of each `GroundSurface` between the U-Net and the head.
 
     Example:
         `model = tfpointseg.models.create("sitenet", records.spec, preset="large")`
@@ -88,6 +90,7 @@ class SiteNet(GridUNet):
         context_width: int,
         blend: int = 1,
         grids: int | None = 1,
+        surfaces: Sequence[int] = (),
         **kwargs: Any,
     ) -> None:
         super().__init__(spec, window, widths, depths, neighbors, **kwargs)
@@ -107,6 +110,8 @@ class SiteNet(GridUNet):
         self.context = ColumnContext(context_width, dtype=policy)
         self.create_levels()
         self.head = PointHead(point_width, dtype=policy)
+        self.surfaces = tuple(surfaces)
+        self.grounds = [GroundSurface(column, point_width, dtype=policy) for column in surfaces]
 
     def create_encoder(self) -> FeatureEncoder:
         return FeatureEncoder(self.spec.features, heights=False, dtype=self.dtype_policy)
@@ -117,7 +122,9 @@ class SiteNet(GridUNet):
         inputs = [self.stem.channels(channels) + _HEIGHT_CHANNELS, *self.widths[:-1]]
         inputs[self._context_level] += self.context_width
         self.build_levels(inputs)
-        self.head.build((None, channels), (None, self.widths[0]))
+        for ground in self.grounds:
+            ground.build((None, self.widths[0]))
+        self.head.build((None, channels + bool(self.grounds)), (None, self.widths[0]))
         return self.point_width
 
     @property
@@ -172,8 +179,19 @@ class SiteNet(GridUNet):
         x = self.stem.concat(x, heights.compressed(tf.concat([near, above], axis=1)))
         x = self._u_net(x, far, cells.lattice, centres, neighbors, training)
 
-        cell_of_point = _parents_of(cells.parents, sample.cells)
-        return self.head.among(x, shapes, neighbors, training), (features, cloud.xyz, cell_of_point)
+        points = features, cloud.xyz, _parents_of(cells.parents, sample.cells)
+        if not self.grounds:
+            return self.head.among(x, shapes, neighbors, training), points
+        lowest = cells.lowest(voxels)
+        for ground in self.grounds:
+            x, planes = ground(x, lowest)
+        head = self.head.among(x, shapes, neighbors, training)
+
+        def describe(features: tf.Tensor, xyz: tf.Tensor, cell_of_point: tf.Tensor) -> tf.Tensor:
+            height = squashed(heights_above(take(planes, cell_of_point), xyz))
+            return head(self.head.concat(features, height), xyz, cell_of_point)
+
+        return describe, points
 
     def _place_in_site(
         self, feet: Cloud, is_stray: tf.Tensor, context: Cloud | None, training: bool
@@ -212,7 +230,7 @@ class SiteNet(GridUNet):
 
     def get_config(self) -> dict[str, Any]:
         own = {name: getattr(self, name) for name in ("point_width", "context_width", "blend", "grids")}
-        return {**super().get_config(), **own}
+        return {**super().get_config(), **own, "surfaces": list(self.surfaces)}
 
 
 def _parents_of(parents: tf.Tensor, rows: tf.Tensor) -> tf.Tensor:

@@ -1,0 +1,123 @@
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from tfpointseg import ops
+from tfpointseg.layers.cells import take
+from tfpointseg.layers.cloud import Cloud
+from tfpointseg.layers.point_layer import PointLayer
+
+_NEIGHBORS = 12
+# Column widths.
+_RADIUS = 8.0
+# A cell that is trusted less has no part in the surface.
+_LEAST_TRUST = 0.2
+# Squared column widths. It levels a plane along a direction that its points leave open.
+_STIFFNESS = 0.05
+# The height over the plane and over its lowest and highest point, and its roughness, slope, reach and trust.
+_CHANNELS = 7
+_HIGHEST = 32.0  # Voxels. A greater height says no more, and a stray's would be huge.
+
+
+def heights_above(planes: tf.Tensor, xyz: tf.Tensor) -> tf.Tensor:
+    """`[n, 1]`, for `[n, 5]` planes: each a point on it, and its slopes along x and y."""
+    offsets = xyz - planes[:, :3]
+    return offsets[:, 2:] - offsets[:, :1] * planes[:, 3:4] - offsets[:, 1:2] * planes[:, 4:]
+
+
+def squashed(lengths: tf.Tensor) -> tf.Tensor:
+    """Voxels as a network's inputs: steepest near zero, where a few centimetres part ground from grass."""
+    return tf.sign(lengths) * tf.math.log1p(4 * tf.minimum(abs(lengths), _HIGHEST))
+
+
+@keras.saving.register_keras_serializable("tfpointseg")
+class GroundSurface(PointLayer):
+    """Picks the cells that look like ground, and tells every cell how it lies against those around it.
+
+    Under a canopy a cell's nearest neighbours are undergrowth, and the next ground may be metres away. So
+    each column gets a plane through the nearest other columns that hold picked cells. The pick is learned
+    from the loss alone, and needs no class named ground.
+
+    Args:
+        column: The width of a column, in voxels.
+        units: Hidden channels.
+
+    Call arguments:
+        features: `[cells, c]`.
+        feet: Each cell's lowest point, in voxels.
+
+    Returns:
+        `[cells, c]` features, and each cell's plane, as `heights_above` takes it.
+    """
+
+    def __init__(self, column: int, units: int, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.column = column
+        self.units = units
+        self.trust = keras.layers.Dense(1, "sigmoid", kernel_initializer="zeros", dtype="float32")
+        self.hidden = keras.layers.Dense(units, "relu", dtype=self.dtype_policy)
+
+    def build(self, features_shape: tuple[None, int]) -> None:
+        channels = features_shape[-1]
+        self.change = keras.layers.Dense(channels, kernel_initializer="zeros", dtype=self.dtype_policy)
+        self.trust.build(features_shape)
+        self.hidden.build((None, channels + _CHANNELS))
+        self.change.build((None, self.units))
+
+    def call(self, features: tf.Tensor, feet: Cloud) -> tuple[tf.Tensor, tf.Tensor]:
+        weights = tf.nn.relu(self.trust(features) - _LEAST_TRUST) ** 2
+        _, sample = self._flat(feet).thinned(1.0)
+        count = tf.size(sample.indices)
+        # A column with no trusted cell still needs a place, to be given a plane.
+        shares = weights + 1e-6
+        sums = tf.math.unsorted_segment_sum(tf.concat([shares * feet.xyz, shares], 1), sample.cells, count)
+        columns = Cloud(sums[:, :3] / sums[:, 3:], sample.row_splits)
+        trust = tf.nn.relu(tf.math.unsorted_segment_max(weights, sample.cells, count))
+
+        fits = take(tf.concat([columns.xyz[:, :2], *self._fit(columns, trust)], axis=1), sample.cells)
+        planes, spans, roughness, support = tf.split(fits, [5, 2, 2, 2], axis=1)
+        above = heights_above(planes, feet.xyz)
+        x = self.concat(features, squashed(tf.concat([above, above - spans, roughness], axis=1)), support)
+        return tf.cast(features, self.compute_dtype) + self.change(self.hidden(x)), planes
+
+    def _flat(self, cloud: Cloud) -> Cloud:
+        return cloud.scaled((1 / self.column, 1 / self.column, 0.0))
+
+    def _fit(self, columns: Cloud, trust: tf.Tensor) -> list[tf.Tensor]:
+        """For each column, the plane of weighted least squares and what is known of its quality."""
+        flat = self._flat(columns)
+        trusted = flat._replace(xyz=tf.where(trust > 0, flat.xyz, np.nan))
+        rows, squares = trusted.nearest(flat, _NEIGHBORS + 1, _RADIUS)
+        rows = tf.where(rows == tf.range(tf.shape(rows)[0])[:, None], -1, rows)
+        distances = tf.sqrt(tf.minimum(squares, _RADIUS**2))
+        found = ops.group(tf.concat([columns.xyz, trust], axis=1), rows)
+        x, y, z = (found[..., axis] - columns.xyz[:, axis, None] for axis in range(3))
+        # The weights fade to nothing, so that no step shows where a column comes into reach.
+        weights = found[..., 3] * (1 / (1 + distances) - 1 / (1 + _RADIUS))
+        shares = weights / (tf.reduce_sum(weights, axis=1, keepdims=True) + 1e-5)
+
+        def mean(values: tf.Tensor) -> tf.Tensor:
+            return tf.reduce_sum(shares * values, axis=1, keepdims=True)
+
+        middle_x, middle_y, middle_z = mean(x), mean(y), mean(z)
+        x, y, z = x - middle_x, y - middle_y, z - middle_z
+        xx, yy = (mean(it * it) + _STIFFNESS * self.column**2 for it in (x, y))
+        xy, xz, yz = mean(x * y), mean(x * z), mean(y * z)
+        east, north = ((a * b - c * xy) / (xx * yy - xy * xy) for a, b, c in ((xz, yy, yz), (yz, xx, xz)))
+        misses = tf.where(rows >= 0, z - east * x - north * y, 0.0)
+        return [
+            columns.xyz[:, 2:] + middle_z - east * middle_x - north * middle_y,
+            east,
+            north,
+            tf.reduce_min(misses, axis=1, keepdims=True),
+            tf.reduce_max(misses, axis=1, keepdims=True),
+            mean(abs(misses)),
+            tf.sqrt(east**2 + north**2 + 1e-4),
+            tf.math.log1p(tf.reduce_mean(distances, axis=1, keepdims=True)) - 1,
+            4 * tf.reduce_mean(found[..., 3], axis=1, keepdims=True) - 1,
+        ]
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "column": self.column, "units": self.units}
