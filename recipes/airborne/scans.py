@@ -16,12 +16,12 @@ _LANDSCAPES = {
     "farmland": 2,
     "forest": 7,
     "mountain": 3,
-    "quarry": 2,
+    "quarry": 3,
     "coast": 3,
     "crossing": 2,
     "suburb": 5,
     "city": 4,
-    "industry": 2,
+    "industry": 7,
 }
 _REAL_SHARE = 0.25
 # Points. No real tile should outweigh the others by its size.

@@ -18,6 +18,8 @@ STRETCHES = [
     Stretch(range(4000, 4800), 5, {}),
     Stretch(range(5000, 5900), 4, {"learning_rate": 0.004}, with_hard_places),
     Stretch(range(6000, 6560), 4, {"learning_rate": 0.0025}, with_hard_places),
+    Stretch(range(7000, 7800), 6, {"frozen_norms": 0.8}, with_hard_places),
+    Stretch(range(8000, 8240), 3, {"learning_rate": 0.001, "frozen_norms": 0.99}, with_hard_places),
 ]
 # Metres between points at 1,000 and at 0.1 points a square metre.
 SPACING = (0.03, 3.2)
@@ -29,7 +31,7 @@ def main() -> None:
     arguments = parser.parse_args()
     held_out = surveys.read_tiles(arguments.tiles, surveys.HELD_OUT)
     source = partial(scans.scans, arguments.tiles)
-    model = bundling.train_in_stretches(Path(__file__).parent, source, STRETCHES, arguments.work, averaged=3)
+    model = bundling.train_in_stretches(Path(__file__).parent, source, STRETCHES, arguments.work, averaged=2)
     # Fine-tuning takes its crops' size from here, and has only minutes.
     model.window = model.window.model_copy(update={"points": 6000})
     calibration.calibrate(model, held_out.values())

@@ -103,7 +103,7 @@ def test_training_starts_from_the_source_and_leaves_it_alone(town_records, town_
 
 def test_the_default_rate_falls_only_for_a_start_that_suits_the_records(town_records, town_run):
     def rate(source, **recipe):
-        return FineTuning(source, town_records, Recipe(**recipe), keep=False).recipe.learning_rate
+        return FineTuning(source, town_records, Recipe(**recipe), keep=False).learning_rate
 
     default, trained = Recipe().learning_rate, load_model(town_run)
     assert rate(trained) <= default / 2
@@ -113,3 +113,13 @@ def test_the_default_rate_falls_only_for_a_start_that_suits_the_records(town_rec
         **dict(trained.spec) | {"classes": {"ground": [2], "vegetation": [5], "boat": [70]}}
     )
     assert rate(trained) == default
+
+
+def test_a_run_trains_at_the_lowered_rate_and_resumes_at_it(town_records, town_run, tmp_path):
+    config, rates = TrainingConfig(options={"window": cases.WINDOW}, recipe={"warmup": 0}), []
+    with cases.seconds_per_step(1):
+        with cases.interrupted_after(3):
+            train(town_records, tmp_path, config, minutes=0.1, start_from=town_run)
+        with cases.after_each_step(lambda _, model: rates.append(float(model.optimizer.learning_rate))):
+            train(town_records, tmp_path, config, minutes=0.1, start_from=town_run)
+    assert 0 < max(rates) <= load_run_info(tmp_path).config.recipe.learning_rate <= Recipe().learning_rate / 2

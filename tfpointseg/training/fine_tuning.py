@@ -37,7 +37,7 @@ class FineTuning:
     Attributes:
         spec: Of the new model.
         class_weights: For each of its labels.
-        recipe: The given one, whose default learning rate is lowered for a start that suits the records.
+        learning_rate: The recipe's. Its default is lowered for a start that suits the records.
     """
 
     def __init__(self, source: SegmentationModel, records: Records, recipe: Recipe, keep: bool) -> None:
@@ -64,7 +64,7 @@ class FineTuning:
                 self._rehearsal = Rehearsal(table, old, self.spec, self._classes)
         self._fit = None if "learning_rate" in recipe.model_fields_set else self._score(records)
         halvings = sum((self._fit or 0) >= good for good in _GOOD_FITS)
-        self.recipe = recipe.model_copy(update={"learning_rate": recipe.learning_rate / 2**halvings})
+        self.learning_rate = recipe.learning_rate / 2**halvings
 
     def prepare(self, model: SegmentationModel) -> None:
         reuse_weights(self.source, model, self._classes)
@@ -81,7 +81,7 @@ class FineTuning:
         if self._fit is not None:
             logger.info(
                 "The start model's mIoU on training crops is %.2f, so the learning rate is %g.",
-                *(self._fit, self.recipe.learning_rate),
+                *(self._fit, self.learning_rate),
             )
         if not self._kept:
             return

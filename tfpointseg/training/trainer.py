@@ -95,9 +95,10 @@ def train(
         given.build()
     recipe = config.recipe
     recipe = recipe.model_copy(update={"batch_size": whole_batch(recipe.batch_size, workers.strategy)})
-    with records.naming_damage():
+    with workers.naming_lost_workers(), records.naming_damage():
         tuning = source and FineTuning(source, records, recipe, keep_classes)
-    recipe = tuning.recipe if tuning else recipe
+        if tuning:  # Unlike processors may round a score differently.
+            recipe = recipe.model_copy(update={"learning_rate": workers.chiefs_number(tuning.learning_rate)})
     info = RunInfo(
         # As it is really trained, which a resumed run must match.
         config=blueprint.describe(config).model_copy(update={"recipe": recipe}),
