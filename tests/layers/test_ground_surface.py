@@ -4,7 +4,6 @@ import tensorflow as tf
 
 from tfpointseg.layers import Cloud, GroundSurface
 from tfpointseg.layers.cells import Cells
-from tfpointseg.layers.ground_surface import heights_above
 
 
 def heights(xyz, trusted, splits=None, column=2):
@@ -15,7 +14,7 @@ def heights(xyz, trusted, splits=None, column=2):
     feet = Cloud(tf.constant(xyz, tf.float32), tf.constant(splits or [0, len(xyz)]))
     features, planes = layer(tf.constant(trusted[:, None], tf.float32), feet)
     assert np.isfinite(features).all()
-    return heights_above(planes, feet.xyz).numpy()[:, 0]
+    return planes.heights(feet.xyz).numpy()[:, 0]
 
 
 def hillside(count, seed=0):

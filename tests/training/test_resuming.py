@@ -162,6 +162,12 @@ def test_a_finished_run_is_not_overwritten(town_records, folder, straight):
         train(town_records, folder / "straight", **SETTINGS)
 
 
+def test_a_refusal_does_not_wait_for_the_start_models_score(town_records, folder, straight, monkeypatch):
+    monkeypatch.setattr("tfpointseg.training.trainer.FineTuning", lambda *_: 1 / 0)
+    with refused(folder / "straight", "finished run"):
+        train(town_records, folder / "straight", minutes=1, start_from=folder / "straight")
+
+
 @pytest.mark.parametrize(("output", "message"), [(".", "not empty"), ("model.keras", "is a file")])
 def test_other_files_are_not_overwritten(town_records, tmp_path, output, message):
     (tmp_path / "model.keras").write_text("mine")

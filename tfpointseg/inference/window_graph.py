@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 import keras
-import numpy as np
 import tensorflow as tf
 
 from tfpointseg.datasets import DataSpec
@@ -40,13 +39,15 @@ def label_window(
         and zeros where the position is not usable.
     """
     per_metre = tf.constant(1 / model.spec.voxel_size, tf.float64)
-    usable = _usable(xyz)
+    in_range = _in_range(xyz)
+    usable = tf.reduce_all(in_range, axis=1)
     # Rounded as the tiler does, so that a request to a server keeps the same point of each voxel.
     voxels = tf.round(xyz * STEPS_PER_METRE) * (per_metre / STEPS_PER_METRE)
     origin = _origin(tf.boolean_mask(voxels, usable))
-    # The ops pass over points that are not finite.
-    points = _cloud(tf.where(usable[:, None], tf.cast(voxels - origin, tf.float32), np.nan))
-    far = tf.zeros([0, 3], tf.float64) if context is None else tf.boolean_mask(context, _usable(context))
+    # A point out of range is divided by zero, and the ops pass over those that are not finite.
+    points = _cloud(tf.cast(voxels - origin, tf.float32) / tf.cast(in_range, tf.float32))
+    far = tf.zeros([0, 3], tf.float64) if context is None else context
+    far = tf.boolean_mask(far, tf.reduce_all(_in_range(far), axis=1))
 
     shares = model.point_probabilities(
         points, features, _cloud(tf.cast(far * per_metre - origin, tf.float32))
@@ -69,8 +70,8 @@ def frozen_graph(model: SegmentationModel, names: Sequence[str]) -> bytes:
     return bytes(traced.graph.as_graph_def().SerializeToString())
 
 
-def _usable(xyz: tf.Tensor) -> tf.Tensor:
-    return tf.reduce_all(tf.abs(xyz) < COORDINATE_LIMIT, axis=1)
+def _in_range(xyz: tf.Tensor) -> tf.Tensor:
+    return tf.abs(xyz) < COORDINATE_LIMIT
 
 
 def _cloud(xyz: tf.Tensor) -> Cloud:

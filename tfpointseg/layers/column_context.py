@@ -6,6 +6,7 @@ import tensorflow as tf
 from tfpointseg import ops
 from tfpointseg.layers.cells import Cells, take
 from tfpointseg.layers.columns import Columns
+from tfpointseg.layers.heights import signed_log
 from tfpointseg.layers.point_dense import PointDense
 from tfpointseg.layers.point_layer import PointLayer
 
@@ -88,4 +89,4 @@ def _describe_steps(columns: Columns) -> tuple[list[tf.Tensor], tf.Tensor]:
 
 
 def _squash(slopes: tf.Tensor) -> tf.Tensor:
-    return tf.sign(slopes) * tf.math.log1p(8 * tf.minimum(abs(slopes), 8))
+    return signed_log(slopes, 8, gain=8)

@@ -52,11 +52,15 @@ class FeatureEncoder(PointLayer):
         if set(RETURNS) <= raw.keys():
             channels.append(tf.sign(raw["number_of_returns"] - raw["return_number"]) - 0.5)
 
-        encoded = [heights.compressed(heights.relative_heights(cloud)) if self.heights else cloud.xyz[:, :0]]
+        encoded = []
         if channels:
-            stacked = tf.stack(channels, axis=1)
-            encoded.insert(0, tf.where(tf.math.is_finite(stacked), tf.clip_by_value(stacked, -3, 3), 0.0))
-        return tf.cast(tf.concat(encoded, axis=1), self.compute_dtype)
+            stacked = tf.stack(channels)
+            # Several times as fast as `tf.where`.
+            known = tf.math.multiply_no_nan(stacked, tf.cast(tf.math.is_finite(stacked), stacked.dtype))
+            encoded.append(tf.transpose(tf.clip_by_value(known, -3, 3)))
+        if self.heights:
+            encoded.append(heights.compressed(heights.relative_heights(cloud)))
+        return self.concat(*encoded or [cloud.xyz[:, :0]])
 
     @property
     def channels(self) -> int:

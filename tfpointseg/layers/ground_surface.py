@@ -1,4 +1,4 @@
-from typing import Any
+from typing import Any, NamedTuple
 
 import keras
 import numpy as np
@@ -7,6 +7,7 @@ import tensorflow as tf
 from tfpointseg import ops
 from tfpointseg.layers.cells import take
 from tfpointseg.layers.cloud import Cloud
+from tfpointseg.layers.heights import signed_log
 from tfpointseg.layers.point_layer import PointLayer
 
 _NEIGHBORS = 12
@@ -21,15 +22,23 @@ _CHANNELS = 7
 _HIGHEST = 32.0  # Voxels. A greater height says no more, and a stray's would be huge.
 
 
-def heights_above(planes: tf.Tensor, xyz: tf.Tensor) -> tf.Tensor:
-    """`[n, 1]`, for `[n, 5]` planes: each a point on it, and its slopes along x and y."""
-    offsets = xyz - planes[:, :3]
-    return offsets[:, 2:] - offsets[:, :1] * planes[:, 3:4] - offsets[:, 1:2] * planes[:, 4:]
+class Planes(NamedTuple):
+    """A point on each plane and its normal, both `[n, 3]`. The normal's z is one."""
+
+    origins: tf.Tensor
+    normals: tf.Tensor
+
+    def at(self, rows: tf.Tensor) -> "Planes":
+        return Planes(take(self.origins, rows), take(self.normals, rows))
+
+    def heights(self, xyz: tf.Tensor) -> tf.Tensor:
+        """`[n, 1]`: of each point, straight above its own plane."""
+        return tf.reduce_sum((xyz - self.origins) * self.normals, axis=1, keepdims=True)
 
 
 def squashed(lengths: tf.Tensor) -> tf.Tensor:
     """Voxels as a network's inputs: steepest near zero, where a few centimetres part ground from grass."""
-    return tf.sign(lengths) * tf.math.log1p(4 * tf.minimum(abs(lengths), _HIGHEST))
+    return signed_log(lengths, _HIGHEST, gain=4)
 
 
 @keras.saving.register_keras_serializable("tfpointseg")
@@ -49,7 +58,7 @@ class GroundSurface(PointLayer):
         feet: Each cell's lowest point, in voxels.
 
     Returns:
-        `[cells, c]` features, and each cell's plane, as `heights_above` takes it.
+        `[cells, c]` features, and each cell's plane.
     """
 
     def __init__(self, column: int, units: int, **kwargs: Any) -> None:
@@ -66,7 +75,7 @@ class GroundSurface(PointLayer):
         self.hidden.build((None, channels + _CHANNELS))
         self.change.build((None, self.units))
 
-    def call(self, features: tf.Tensor, feet: Cloud) -> tuple[tf.Tensor, tf.Tensor]:
+    def call(self, features: tf.Tensor, feet: Cloud) -> tuple[tf.Tensor, Planes]:
         weights = tf.nn.relu(self.trust(features) - _LEAST_TRUST) ** 2
         _, sample = self._flat(feet).thinned(1.0)
         count = tf.size(sample.indices)
@@ -74,32 +83,35 @@ class GroundSurface(PointLayer):
         shares = weights + 1e-6
         sums = tf.math.unsorted_segment_sum(tf.concat([shares * feet.xyz, shares], 1), sample.cells, count)
         columns = Cloud(sums[:, :3] / sums[:, 3:], sample.row_splits)
-        trust = tf.nn.relu(tf.math.unsorted_segment_max(weights, sample.cells, count))
+        planes, *qualities = self._fit(columns, tf.math.unsorted_segment_max(weights, sample.cells, count))
 
-        fits = take(tf.concat([columns.xyz[:, :2], *self._fit(columns, trust)], axis=1), sample.cells)
-        planes, spans, roughness, support = tf.split(fits, [5, 2, 2, 2], axis=1)
-        above = heights_above(planes, feet.xyz)
-        x = self.concat(features, squashed(tf.concat([above, above - spans, roughness], axis=1)), support)
+        planes = planes.at(sample.cells)
+        lengths, support = (take(it, sample.cells) for it in qualities)
+        # The first three become heights over the plane, and over its lowest and highest point.
+        lengths += planes.heights(feet.xyz) * [1.0, 1.0, 1.0, 0.0, 0.0]
+        x = self.concat(features, squashed(lengths), support)
         return tf.cast(features, self.compute_dtype) + self.change(self.hidden(x)), planes
 
     def _flat(self, cloud: Cloud) -> Cloud:
         return cloud.scaled((1 / self.column, 1 / self.column, 0.0))
 
-    def _fit(self, columns: Cloud, trust: tf.Tensor) -> list[tf.Tensor]:
+    def _fit(self, columns: Cloud, trust: tf.Tensor) -> tuple[Planes, tf.Tensor, tf.Tensor]:
         """For each column, the plane of weighted least squares and what is known of its quality."""
         flat = self._flat(columns)
         trusted = flat._replace(xyz=tf.where(trust > 0, flat.xyz, np.nan))
-        rows, squares = trusted.nearest(flat, _NEIGHBORS + 1, _RADIUS)
-        rows = tf.where(rows == tf.range(tf.shape(rows)[0])[:, None], -1, rows)
+        # `[neighbours, columns]`, since sums and broadcasts are slow along a short last axis.
+        rows, squares = map(tf.transpose, trusted.nearest(flat, _NEIGHBORS + 1, _RADIUS))
+        rows = tf.where(rows == tf.range(tf.shape(rows)[1]), -1, rows)
         distances = tf.sqrt(tf.minimum(squares, _RADIUS**2))
-        found = ops.group(tf.concat([columns.xyz, trust], axis=1), rows)
-        x, y, z = (found[..., axis] - columns.xyz[:, axis, None] for axis in range(3))
+        own = tf.unstack(tf.transpose(columns.xyz), num=3)
+        x, y, z = (ops.group(it[:, None], rows)[..., 0] - it for it in own)
+        trust = ops.group(trust, rows)[..., 0]
         # The weights fade to nothing, so that no step shows where a column comes into reach.
-        weights = found[..., 3] * (1 / (1 + distances) - 1 / (1 + _RADIUS))
-        shares = weights / (tf.reduce_sum(weights, axis=1, keepdims=True) + 1e-5)
+        weights = trust * (1 / (1 + distances) - 1 / (1 + _RADIUS))
+        shares = weights / (tf.reduce_sum(weights, axis=0) + 1e-5)
 
         def mean(values: tf.Tensor) -> tf.Tensor:
-            return tf.reduce_sum(shares * values, axis=1, keepdims=True)
+            return tf.reduce_sum(shares * values, axis=0)
 
         middle_x, middle_y, middle_z = mean(x), mean(y), mean(z)
         x, y, z = x - middle_x, y - middle_y, z - middle_z
@@ -107,17 +119,17 @@ class GroundSurface(PointLayer):
         xy, xz, yz = mean(x * y), mean(x * z), mean(y * z)
         east, north = ((a * b - c * xy) / (xx * yy - xy * xy) for a, b, c in ((xz, yy, yz), (yz, xx, xz)))
         misses = tf.where(rows >= 0, z - east * x - north * y, 0.0)
-        return [
-            columns.xyz[:, 2:] + middle_z - east * middle_x - north * middle_y,
-            east,
-            north,
-            tf.reduce_min(misses, axis=1, keepdims=True),
-            tf.reduce_max(misses, axis=1, keepdims=True),
+        level = own[2] + middle_z - east * middle_x - north * middle_y
+        planes = Planes(tf.stack([*own[:2], level], 1), tf.stack([-east, -north, tf.ones_like(east)], 1))
+        lengths = [
+            tf.zeros_like(east),
+            -tf.reduce_min(misses, axis=0),
+            -tf.reduce_max(misses, axis=0),
             mean(abs(misses)),
             tf.sqrt(east**2 + north**2 + 1e-4),
-            tf.math.log1p(tf.reduce_mean(distances, axis=1, keepdims=True)) - 1,
-            4 * tf.reduce_mean(found[..., 3], axis=1, keepdims=True) - 1,
         ]
+        support = [tf.math.log1p(tf.reduce_mean(distances, axis=0)), 4 * tf.reduce_mean(trust, axis=0)]
+        return planes, tf.stack(lengths, 1), tf.stack(support, 1) - 1
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "column": self.column, "units": self.units}

@@ -15,9 +15,14 @@ _NONE = -1e30
 _HIGHEST = 256.0  # Beyond this a height says no more, and a stray's would be huge.
 
 
+def signed_log(values: tf.Tensor, limit: float, gain: float = 1.0) -> tf.Tensor:
+    """Logarithmic on both sides of zero, where its slope is `gain`, and level beyond `limit`."""
+    return tf.sign(values) * tf.math.log1p(gain * tf.minimum(abs(values), limit))
+
+
 def compressed(heights: tf.Tensor) -> tf.Tensor:
     """Heights as a network's inputs: finest near the floor, where they give -1, and at most 4 from that."""
-    return 0.7 * tf.sign(heights) * tf.math.log1p(tf.minimum(abs(heights), _HIGHEST)) - 1
+    return 0.7 * signed_log(heights, _HIGHEST) - 1
 
 
 def relative_heights(cloud: Cloud, sizes: tuple[float, ...] = COLUMN_SIZES) -> tf.Tensor:

@@ -14,7 +14,7 @@ from tfpointseg.layers.cloud import Cloud
 from tfpointseg.layers.column_context import ColumnContext
 from tfpointseg.layers.columns import FLOORS, Columns
 from tfpointseg.layers.feature_encoder import FeatureEncoder
-from tfpointseg.layers.ground_surface import GroundSurface, heights_above, squashed
+from tfpointseg.layers.ground_surface import GroundSurface, squashed
 from tfpointseg.layers.point_head import PointHead
 from tfpointseg.models.grid_unet import GridUNet
 from tfpointseg.tiling import Window
@@ -110,7 +110,6 @@ class SiteNet(GridUNet):
         self.context = ColumnContext(context_width, dtype=policy)
         self.create_levels()
         self.head = PointHead(point_width, dtype=policy)
-        self.surfaces = tuple(surfaces)
         self.grounds = [GroundSurface(column, point_width, dtype=policy) for column in surfaces]
 
     def create_encoder(self) -> FeatureEncoder:
@@ -188,7 +187,7 @@ class SiteNet(GridUNet):
         head = self.head.among(x, shapes, neighbors, training)
 
         def describe(features: tf.Tensor, xyz: tf.Tensor, cell_of_point: tf.Tensor) -> tf.Tensor:
-            height = squashed(heights_above(take(planes, cell_of_point), xyz))
+            height = squashed(planes.at(cell_of_point).heights(xyz))
             return head(self.head.concat(features, height), xyz, cell_of_point)
 
         return describe, points
@@ -230,7 +229,7 @@ class SiteNet(GridUNet):
 
     def get_config(self) -> dict[str, Any]:
         own = {name: getattr(self, name) for name in ("point_width", "context_width", "blend", "grids")}
-        return {**super().get_config(), **own, "surfaces": list(self.surfaces)}
+        return {**super().get_config(), **own, "surfaces": [it.column for it in self.grounds]}
 
 
 def _parents_of(parents: tf.Tensor, rows: tf.Tensor) -> tf.Tensor:

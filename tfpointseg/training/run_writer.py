@@ -22,6 +22,21 @@ _LOGS = "logs"
 _SETTINGS = {"config", "seed", "epochs", "minutes", "start_from", "keep_classes"}
 
 
+def unfinished_run(folder: Path) -> RunInfo | None:
+    """The run that training would resume there. Refuses a folder that holds anything else."""
+    if folder.is_file():
+        raise FileError(folder, "is a file. Choose another --output.")
+    earlier = load_run_info(folder)
+    if earlier and earlier.finished:
+        raise FileError(
+            folder, f"holds a finished run. Choose another --output; add `--from {folder}` to build on it."
+        )
+    held = folder.iterdir() if not earlier and folder.is_dir() else ()
+    if any(not path.name.startswith(PARTIAL_PREFIX) for path in held):
+        raise FileError(folder, "is not empty and holds no run. Choose another --output.")
+    return earlier
+
+
 class RunWriter:
     """Each file appears whole or not at all, so the process may be killed at any moment."""
 
@@ -37,11 +52,11 @@ class RunWriter:
 
     def claim(self) -> bytes:
         """Takes the folder until `close`. Returns the checkpoint to resume from, or nothing."""
-        if self.folder.is_file():
-            raise FileError(self.folder, "is a file. Choose another --output.")
         if not in_bucket(self.folder):
             self._lock_folder()
-        self._check_contents()
+        earlier = unfinished_run(self.folder)
+        if earlier and (self.checkpoint_path.exists() or self.model_path.exists()):
+            self._check_same_run(earlier)
         write_whole(self.folder / RUN_NAME, self.info.model_dump_json(indent=2).encode())
         if not self.checkpoint_path.exists():
             return b""
@@ -70,19 +85,6 @@ class RunWriter:
         info = self.info.model_copy(update={**reached, "finished": True})
         write_whole(self.folder / RUN_NAME, info.model_dump_json(indent=2).encode())
         self.checkpoint_path.unlink(missing_ok=True)
-
-    def _check_contents(self) -> None:
-        earlier = load_run_info(self.folder)
-        if earlier is None:
-            if any(not path.name.startswith(PARTIAL_PREFIX) for path in self.folder.iterdir()):
-                raise FileError(self.folder, "is not empty and holds no run. Choose another --output.")
-        elif earlier.finished:
-            raise FileError(
-                self.folder,
-                f"holds a finished run. Choose another --output; add `--from {self.folder}` to build on it.",
-            )
-        elif self.checkpoint_path.exists() or self.model_path.exists():
-            self._check_same_run(earlier)
 
     def _check_same_run(self, earlier: RunInfo) -> None:
         if earlier.records_digest != self.info.records_digest:
