@@ -10,7 +10,7 @@ from tfpointseg.inference.window_labeller import WindowLabeller
 from tfpointseg.io.hashing import hash_columns
 from tfpointseg.tiling import Tile, TileGrid, thin_pieces
 from tfpointseg.tiling.columns import lowest_in_columns
-from tfpointseg.tiling.spill import Spill, Spilled
+from tfpointseg.tiling.spill import Spill, Spilled, read_together
 
 # The most points that go through a model at once.
 WINDOW_POINTS = 500_000
@@ -43,7 +43,7 @@ class TileLabeller:
         """
         count = sum(map(len, pieces))
         if count <= self._limit:
-            points = np.concatenate([piece.read() for piece in pieces])
+            points = read_together(pieces)
             classes, confidence = self._labeller(points["xyz"], points["features"], context)
             core = grid.in_core(tile, points["xyz"])
             yield points.compress(core), classes[core], confidence[core]
@@ -88,7 +88,7 @@ class TileLabeller:
             for number, rows in enumerate(np.split(np.argsort(numbers, kind="stable"), ends)):
                 batches[number].append(self._spill.put(points.take(rows)))
         while batches:
-            batch = np.concatenate([piece.read() for piece in batches.popitem()[1]])
+            batch = read_together(batches.popitem()[1])
             # Only copies of one position make a batch too large.
             for start in range(0, len(batch), size):
                 points = batch[start : start + size]

@@ -5,6 +5,7 @@ import os
 import tempfile
 import threading
 import weakref
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -43,6 +44,12 @@ class Spilled:
             if os.preadv(file.stream.fileno(), [rows.view(np.uint8).data], start) < rows.nbytes:
                 raise OSError(errno.EIO, "a file is cut short")
         return rows
+
+
+def read_together(pieces: Sequence[Spilled]) -> np.ndarray:
+    """One or more pieces of one dtype, joined as bytes, since NumPy would copy them field by field."""
+    arrays = [piece.read() for piece in pieces]
+    return np.concatenate([rows.view(np.uint8) for rows in arrays]).view(arrays[0].dtype)
 
 
 class Spill:

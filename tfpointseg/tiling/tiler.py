@@ -49,6 +49,7 @@ def tile_chunk(
     for scene in [0] if chunk.scene is None else np.unique(chunk.scene).tolist():
         selected = usable if chunk.scene is None else usable & (chunk.scene == scene)
         members = points if selected.all() else points.compress(selected)
+        positions = np.asfortranarray(xyz if members is points else xyz[selected])  # Read axis by axis.
         for is_context, route in ((False, grid.route), (True, grid.route_context)):
-            for tile, rows in route(members["xyz"]):
+            for tile, rows in route(positions):
                 yield tile._replace(scene=scene), members.take(rows), is_context
