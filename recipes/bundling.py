@@ -20,12 +20,19 @@ _TILE_EXTENT = 384
 
 
 class Stretch(NamedTuple):
-    """`settings` replace those of the config's recipe. `enrich` adds scans, given the model so far."""
+    """A run of training on scans of its own.
+
+    Attributes:
+        settings: They replace those of the config's recipe.
+        enrich: Adds scans, given the start model.
+        after: The numbers of the stretches whose mean is the start model, if not the one before alone.
+    """
 
     seeds: range
     epochs: int
     settings: dict[str, float]
     enrich: Callable[[Iterator[Scan], "tfpointseg.models.SegmentationModel"], Iterator[Scan]] | None = None
+    after: tuple[int, ...] = ()
 
 
 def command_line(description: str | None) -> argparse.ArgumentParser:
@@ -44,7 +51,7 @@ def train_in_stretches(
     work: Path,
     averaged: int = 1,
 ) -> "tfpointseg.models.SegmentationModel":
-    """`recipe` holds `dataset.yaml` and `config.yaml`. Each stretch starts from the model of the last.
+    """`recipe` holds `dataset.yaml` and `config.yaml`. Stretches are numbered from 1.
 
     The result has the mean weights of the last `averaged` stretches, which evens out their chance errors.
     """
@@ -54,8 +61,11 @@ def train_in_stretches(
     runs: list[Path] = []
     for number, stretch in enumerate(stretches, 1):
         records, run = work / f"records-{number}", work / f"run-{number}"
-        start = runs[-1] if runs else None
         if not ((info := load_run_info(run)) and info.finished):
+            start = runs[-1] if runs else None
+            if stretch.after:
+                start = work / f"start-{number}.keras"
+                _mean_of([runs[earlier - 1] for earlier in stretch.after]).save(start)
             if not (records / "manifest.json").exists():
                 drawn = scans(stretch.seeds)
                 if stretch.enrich and start:
@@ -64,7 +74,11 @@ def train_in_stretches(
             own = config.model_copy(update={"recipe": config.recipe.model_copy(update=stretch.settings)})
             tfpointseg.train(records, run, own, epochs=stretch.epochs, seed=number, start_from=start)
         runs.append(run)
-    models = [tfpointseg.load_model(run) for run in runs[-averaged:]]
+    return _mean_of(runs[-averaged:])
+
+
+def _mean_of(runs: Sequence[Path]) -> "tfpointseg.models.SegmentationModel":
+    models = [tfpointseg.load_model(run) for run in runs]
     weights = zip(*(model.get_weights() for model in models), strict=True)
     models[-1].set_weights([np.mean(values, axis=0) for values in weights])
     return models[-1]

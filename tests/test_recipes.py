@@ -76,12 +76,14 @@ def test_a_recipe_runs_from_scans_to_a_model(name, tiles, tmp_path):
 
     stretches = [bundling.Stretch(range(2, 4), 1, {"learning_rate": 0.005})]
     if name == "airborne":
-        stretches.append(stretches[0]._replace(enrich=hard_places.with_hard_places))
+        stretches += [stretches[0], stretches[0]._replace(enrich=hard_places.with_hard_places, after=(1, 2))]
     model = bundling.train_in_stretches(recipe, source, stretches, tmp_path / "work", len(stretches))
-    biases = [tfpointseg.load_model(run).classifier.bias for run in (tmp_path / "work").glob("run-*")]
+    biases = [tfpointseg.load_model(run).classifier.bias for run in sorted(tmp_path.glob("work/run-*"))]
     np.testing.assert_allclose(model.classifier.bias, np.mean(biases, axis=0), rtol=1e-6)
     assert load_run_info(tmp_path / "work/run-1").config.recipe.learning_rate == 0.005
     if name == "airborne":
+        start = tfpointseg.load_model(load_run_info(tmp_path / "work/run-3").start_from)
+        np.testing.assert_allclose(start.classifier.bias, np.mean(biases[:2], axis=0), rtol=1e-6)
         before = model.classifier.kernel.numpy()
         calibration.calibrate(model, surveys.read_tiles(tiles, surveys.CODES).values())
         ratios = model.classifier.kernel.numpy() / before
