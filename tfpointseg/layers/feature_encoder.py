@@ -55,7 +55,7 @@ class FeatureEncoder(PointLayer):
         encoded = []
         if channels:
             stacked = tf.stack(channels)
-            # Several times as fast as `tf.where`.
+            # `tf.where` is slow on the CPU.
             known = tf.math.multiply_no_nan(stacked, tf.cast(tf.math.is_finite(stacked), stacked.dtype))
             encoded.append(tf.transpose(tf.clip_by_value(known, -3, 3)))
         if self.heights:

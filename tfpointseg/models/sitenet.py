@@ -110,6 +110,7 @@ class SiteNet(GridUNet):
         self.context = ColumnContext(context_width, dtype=policy)
         self.create_levels()
         self.head = PointHead(point_width, dtype=policy)
+        self.surfaces = tuple(surfaces)
         self.grounds = [GroundSurface(column, point_width, dtype=policy) for column in surfaces]
 
     def create_encoder(self) -> FeatureEncoder:
@@ -229,7 +230,7 @@ class SiteNet(GridUNet):
 
     def get_config(self) -> dict[str, Any]:
         own = {name: getattr(self, name) for name in ("point_width", "context_width", "blend", "grids")}
-        return {**super().get_config(), **own, "surfaces": [it.column for it in self.grounds]}
+        return {**super().get_config(), **own, "surfaces": list(self.surfaces)}
 
 
 def _parents_of(parents: tf.Tensor, rows: tf.Tensor) -> tf.Tensor:
