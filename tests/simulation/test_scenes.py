@@ -3,7 +3,17 @@ import numpy as np
 import pytest
 from scipy.spatial import KDTree
 
-from tfpointseg.simulation import LANDSCAPES, PLATFORMS, Kind, drape, paste, simulate
+from tfpointseg.simulation import (
+    LANDSCAPES,
+    PLATFORMS,
+    Kind,
+    buildings,
+    drape,
+    furniture,
+    paste,
+    simulate,
+    terrain,
+)
 from tfpointseg.simulation.platforms import flight, scan
 from tfpointseg.simulation.sensor import Sensor
 from tfpointseg.simulation.world import Dice, World
@@ -76,6 +86,42 @@ def test_each_pulse_numbers_its_echoes_outwards_and_ends_on_the_ground(scenes):
 def test_canopies_run_from_open_to_nearly_closed():
     shares = [np.mean(simulate("airborne", seed, 30, 3, "forest").asprs == 2) for seed in range(60)]
     assert min(shares) < 0.01 and 0.05 < np.median(shares) < 0.3 and max(shares) > 0.4
+
+
+def flown(build, seed):
+    """A level plain of 80 m, after `build` has changed it."""
+    world = World(Dice(seed), 110, 0.4)
+    build(world)
+    return scan(world, Sensor(), flight(world, 80, 6), (80, 80))
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(
+    ("build", "code", "lowest", "highest"), [(furniture.solar_farm, 1, 0.3, 5), (buildings.tanks, 6, 3, 45)]
+)
+def test_rows_of_things_stand_on_their_plot_with_ground_between(build, code, lowest, highest, seed):
+    scene = flown(lambda world: build(world.place(0, 0), 60, 40), seed)
+    on_plot, things = (abs(scene.xyz[:, :2]) < (30, 20)).all(axis=1), scene.asprs == code
+    assert on_plot[things].mean() > 0.95 and 0.1 < things[on_plot].mean() < 0.8
+    assert lowest < np.median(scene.xyz[things, 2]) < highest
+
+
+def test_a_breakwater_is_ground_over_the_sea_and_needs_one():
+    def sea(world):
+        world.pave(np.s_[:], Kind.WATER, 0.1)
+        terrain.breakwater(world)
+
+    scene = flown(sea, 0)
+    assert np.median(scene.xyz[scene.asprs == 2, 2]) > 0.5 > abs(np.median(scene.xyz[scene.asprs == 9, 2]))
+    assert np.ptp(flown(terrain.breakwater, 0).xyz[:, 2]) < 0.3
+
+
+def test_service_drops_leave_the_line_sideways():
+    def widest(drops):
+        scene = flown(lambda world: furniture.power_line(world.place(0, 0), False, 40, drops), 1)
+        return abs(scene.xyz[scene.asprs == 14, 1]).max()
+
+    assert widest(0) < 2.5 and widest(2) > 8
 
 
 def test_a_written_scene_reads_back(suburb, tmp_path):

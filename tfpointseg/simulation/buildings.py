@@ -5,7 +5,7 @@ from itertools import pairwise, product
 import numpy as np
 
 from tfpointseg.simulation.kinds import Kind
-from tfpointseg.simulation.world import BARREL, BOX, GABLE, HIP, Place
+from tfpointseg.simulation.world import BARREL, BOX, CYLINDER, ELLIPSOID, GABLE, HIP, Place
 
 BUILDING = Kind.BUILDING
 Wing = tuple[Place, float, float, float]
@@ -88,6 +88,17 @@ def greenhouse(at: Place, length: float, width: float) -> None:
     y, size = ((np.arange(bays) + 0.5) / bays - 0.5) * width, (length, width / bays, 0.22 * width / bays)
     look = {"opacity": dice.uniform(0.2, 0.9), "tone": dice.scale(0.02, 0.3)}
     at.put(BUILDING, (0 * y, y, dice.uniform(2, 5)), size, GABLE, **look)
+
+
+def tanks(at: Place, length: float, width: float) -> None:
+    """Round tanks or silos in rows, with flat or domed roofs."""
+    dice, apart = at.dice, min(at.dice.scale(10, 70), length, width)
+    rows = (np.arange(apart / 2, side - apart / 3, apart) - side / 2 for side in (length, width))
+    x, y = np.reshape(np.meshgrid(*rows), (2, -1))
+    across, high = apart * dice.uniform(0.5, 0.9), dice.scale(4, 25)
+    dome, tone = across * dice.pick(0.001, 0.05, 0.2), dice.scale(0.1, 0.7)
+    at.put(BUILDING, (x, y, -2), (across, across, high + 2), CYLINDER, tone=tone)
+    at.put(BUILDING, (x, y, high - dome), (across, across, 2 * dome), ELLIPSOID, tone=tone)
 
 
 def _roof(at: Place, length: float, width: float, pitch: float, shape: int, tone: float) -> None:

@@ -20,6 +20,28 @@ def vehicle(at: Place, lorries: float = 0.05) -> None:
         at.put(Kind.VEHICLE, (axle * long, 0, 0), (wheel, wide, wheel), WHEEL, tone=0.06)
 
 
+def boat(at: Place) -> None:
+    dice, long = at.dice, at.dice.scale(4, 30)
+    wide, high, tone = (
+        long**0.7 * dice.uniform(0.5, 0.8),
+        long * dice.uniform(0.05, 0.12),
+        dice.scale(0.1, 0.7),
+    )
+    at.put(Kind.VEHICLE, (0, 0, -1), (long, wide, high + 1), dice.pick(CYLINDER, ROUNDED), tone=tone)
+    cabin = (long * dice.uniform(0.2, 0.5), 0.6 * wide, dice.scale(0.3, 3))
+    at.put(Kind.VEHICLE, (-long * dice.uniform(0, 0.2), 0, high), cabin, dice.pick(BOX, CABIN), tone=tone)
+
+
+def solar_farm(at: Place, length: float, width: float) -> None:
+    """Rows of tilted panels on the terrain."""
+    dice, deep = at.dice, at.dice.uniform(2, 6)
+    rows = np.arange(deep - length / 2, length / 2 - deep, deep * dice.uniform(1.3, 2.5))
+    x, y = np.reshape(np.meshgrid(rows, np.arange(2 - width / 2, width / 2 - 2, 4)), (2, -1))
+    tilt, tone = dice.uniform(0.15, 0.6), dice.scale(0.02, 0.3)
+    foot = (0, 0, dice.uniform(0.5, 1.2) + deep / 2 * np.sin(tilt))
+    at.grounded(x, y).put(Kind.CLUTTER, foot, (deep, 4, 0.08), pitch=tilt, tone=tone)
+
+
 def pedestrian(at: Place) -> None:
     dice, at = at.dice, at.moved(0, 0, turn=at.dice.uniform(0, 7))
     hip, stride, stout = dice.uniform(0.65, 0.98), dice.uniform(0, 0.35), dice.uniform(0.85, 1.3)
@@ -99,8 +121,8 @@ def clutter(at: Place, largest: float = 1.6) -> None:
     at.put(Kind.CLUTTER, (0, 0, 0), size, shape, tone=at.dice.scale(0.1, 0.7))
 
 
-def power_line(at: Place, pylons: bool, reach: float) -> None:
-    """Wires on poles or lattice towers, for `reach` metres both ways."""
+def power_line(at: Place, pylons: bool, reach: float, drops: int = 0) -> None:
+    """Wires on poles or lattice towers, for `reach` metres both ways, and service `drops` from each pole."""
     dice, world = at.dice, at.world
     span, high = (dice.uniform(120, 350), dice.uniform(22, 50)) if pylons else dice.uniform((22, 7), (60, 12))
     count = int(reach / span) + 1
@@ -121,6 +143,10 @@ def power_line(at: Place, pylons: bool, reach: float) -> None:
     if not pylons:
         for level in high * dice.uniform(0.55, 0.75, dice.pick(0, 1, 2)):  # Telephone cables.
             _wire(world, np.array(feet.point(0, 0.2, level)), sag, 0.05, 0.25)
+        for x, y, z in zip(*feet.point(0, 0, 0.75 * high), strict=True):
+            for aside in dice.normal(0, 18, (drops, 2)):
+                end = world.place(x + aside[0], y + aside[1]).point(0, 0, dice.uniform(3, 6))
+                _wire(world, np.column_stack([(x, y, z), end]), 0.4, girth, dice.scale(0.02, 0.25))
         drums = high * np.where(dice.random(len(feet.x)) < 0.3, 0.7, -1)  # The others' are underground.
         feet.put(kind, (0.35, 0, drums), (0.5, 0.5, 0.9), CYLINDER)
         return feet.put(kind, (0, 0, -1), (*[dice.uniform(0.18, 0.45)] * 2, high + 1), CYLINDER)

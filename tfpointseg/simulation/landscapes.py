@@ -5,7 +5,7 @@ from itertools import pairwise, product
 import numpy as np
 
 from tfpointseg.simulation import furniture, plants, terrain
-from tfpointseg.simulation.buildings import building, claim, greenhouse
+from tfpointseg.simulation.buildings import building, claim, greenhouse, tanks
 from tfpointseg.simulation.kinds import Kind
 from tfpointseg.simulation.roads import railway, road
 from tfpointseg.simulation.terrain import anywhere
@@ -42,6 +42,14 @@ def make_landscape(world: World, landscape: str) -> None:
             _house(farm.grounded(*dice.normal(0, 18, 2)), dice.scale(6, 40), dice.uniform(5, 16), 0.15)
     for _ in range(dice.poisson(world.half / 30) * (landscape == "farmland")):
         _boundary(anywhere(world, 0.9), dice.uniform(20, 150))
+    if landscape in ("farmland", "industry", "quarry") and dice.chance(0.1):
+        size = dice.scale(25, 150, 2)
+        if claim(at := anywhere(world), *size, level=False):
+            furniture.solar_farm(at, *size)
+    for _ in range(dice.pick(0, 0, 5, 30)):
+        at = anywhere(world, 0.9)
+        if (world.kinds[world.at(*at.point(np.array([-12, 0, 12]), 0)[:2])] == Kind.WATER).all():
+            furniture.boat(at)
     if landscape == "farmland" or (landscape in ("crossing", "coast") and dice.chance(0.3)):
         plants.fields(world)
     _vegetate(world, landscape, bool(uses))
@@ -98,7 +106,8 @@ def _town(world: World, uses: list[str]) -> None:
             at = grid.moved(0, 0, turn=turn).moved(0, offset)
             road(at, street, 8, cars=cars)
             if dice.chance(wired):
-                furniture.power_line(at.moved(0, street / 2 + dice.pick(0, 2, 25)), False, reach)
+                line = at.moved(0, street / 2 + dice.pick(0, 2, 25))
+                furniture.power_line(line, False, reach, drops=dice.pick(0, 1, 2))
     for (left, right), (near, far) in product(*map(pairwise, edges)):
         x, y, _ = grid.point((left + right) / 2, (near + far) / 2)
         long, wide = right - left - street - 3, far - near - street - 3
@@ -113,6 +122,8 @@ def _block(at: Place, long: float, wide: float, use: str, flat: float) -> None:
         if claim(at, length, width, yard=dice.uniform(1, 10)):
             if dice.chance(0.12):
                 greenhouse(at, length, width)
+            elif dice.chance(0.08):
+                tanks(at, length, width)
             else:
                 building(at, length, width, dice.scale(3.5, 18), dice.chance(0.7))
     if use in ("houses", "rows"):

@@ -84,19 +84,26 @@ def retaining_walls(world: World) -> None:
 
 
 def earthworks(world: World) -> None:
-    """Platforms and ramparts with straight, sloping sides, and pits in their tops."""
+    """Platforms and ramparts with straight sides, and pits in their tops. One may lean on another."""
     dice, at = world.dice, anywhere(world)
-    (x, y), reach = at.local(world.x, world.y), dice.scale(12, 60)
-    turns = 2 * np.pi * (np.arange(sides := dice.integers(4, 8)) + dice.uniform(-0.2, 0.2, sides)) / sides
+    for _ in range(dice.pick(1, 1, 2, 3)):
+        _platform(world, at, reach := dice.scale(12, 60))
+        at = at.moved(reach * dice.uniform(0.7, 1.5), 0, turn=dice.uniform(0, 2 * np.pi))
+
+
+def _platform(world: World, at: Place, reach: float) -> None:
+    dice, (x, y) = world.dice, at.local(world.x, world.y)
+    turns = 2 * np.pi * (np.arange(sides := dice.integers(3, 8)) + dice.uniform(-0.2, 0.2, sides)) / sides
     inside = np.min(
         [reach * dice.uniform(0.6, 1.4) - x * np.cos(it) - y * np.sin(it) for it in turns], axis=0
     )
     high = dice.scale(2, 12)
-    top = np.maximum(world.z, np.minimum(world.z + inside * dice.scale(0.5, 2.5), at.z + high))
+    top = np.maximum(world.z, np.minimum(world.z + inside * dice.scale(0.5, 4), at.z + high))
+    top += dice.scale(0.01, 0.5) * world.noise(20, 2, 0.3)
     if dice.chance(0.6):
         top += np.clip(4 - abs(inside - high - 5), 0, dice.uniform(1, 3))
     for pit_x, pit_y in dice.normal(0, reach / 3, (dice.pick(0, 2, 5), 2)):
-        wall = 3 * (dice.uniform(3, 9) - np.hypot(x - pit_x, y - pit_y))
+        wall = dice.scale(1, 10) * (dice.uniform(3, 9) - np.hypot(x - pit_x, y - pit_y))
         top -= np.clip(wall, 0, dice.uniform(1, 3))
     np.copyto(world.z, np.maximum(top, world.z), where=inside > 0)
     world.kinds[inside > 0] = Kind.SOIL
@@ -169,6 +176,19 @@ def coast(world: World) -> None:
     _flood(world, inland, dice.scale(0.3, 4) * dice.pick(1, 1, 6))
 
 
+def breakwater(world: World) -> None:
+    """A mole or a causeway of heaped rock, where there is water."""
+    dice, wet = world.dice, world.kinds == Kind.WATER
+    if wet.any():
+        x, y = anywhere(world).local(world.x, world.y)
+        beyond = np.maximum(np.maximum(abs(y) - dice.scale(1, 8), x - dice.uniform(0, world.half)), 0)
+        top = world.z[wet].mean() + dice.scale(1, 5) - dice.scale(0.4, 3) * beyond
+        top += dice.scale(0.02, 0.4) * world.noise(3, 2) * np.minimum(beyond, 1)
+        dry = top > world.z
+        world.z[dry] = top[dry]
+        world.pave(dry, Kind.ROCK, dice.scale(0.1, 0.4))
+
+
 def river(world: World) -> None:
     inland = np.abs(_across(world, world.dice.scale(0.5, 15))) - world.dice.scale(2, min(30, world.half / 3))
     _flood(world, inland, world.dice.uniform(0.5, 5))
@@ -216,7 +236,16 @@ _RELIEF = {
     "coast": (
         0.005,
         0.5,
-        {ridges: 0.2, cliff: 0.3, crags: 0.5, dike: 0.2, coast: 1, bluffs: 0.6, earthworks: 0.35},
+        {
+            ridges: 0.2,
+            cliff: 0.3,
+            crags: 0.5,
+            dike: 0.2,
+            coast: 1,
+            bluffs: 0.5,
+            earthworks: 0.35,
+            breakwater: 0.3,
+        },
     ),
     "crossing": (0.005, 0.2, {dike: 0.2, gullies: 0.2, river: 0.7}),
     "suburb": (0.008, 0.7, {terraces: 0.2, cliff: 0.12, retaining_walls: 0.3, embankments: 0.15, coast: 0.1}),
