@@ -83,20 +83,20 @@ class GroundSurface(PointLayer):
         shares = weights + 1e-6
         sums = tf.math.unsorted_segment_sum(tf.concat([shares * feet.xyz, shares], 1), sample.cells, count)
         columns = Cloud(sums[:, :3] / sums[:, 3:], sample.row_splits)
-        planes, *qualities = self._fit(columns, tf.math.unsorted_segment_max(weights, sample.cells, count))
+        trust = tf.math.unsorted_segment_max(weights, sample.cells, count)
+        planes, spans, qualities = self._fit(columns, trust)
 
         planes = planes.at(sample.cells)
-        lengths, support = (take(it, sample.cells) for it in qualities)
-        # The first three become heights over the plane, and over its lowest and highest point.
-        lengths += planes.heights(feet.xyz) * [1.0, 1.0, 1.0, 0.0, 0.0]
-        x = self.concat(features, squashed(lengths), support)
+        heights = planes.heights(feet.xyz)
+        heights = tf.concat([heights, heights - take(spans, sample.cells)], axis=1)
+        x = self.concat(features, squashed(heights), take(qualities, sample.cells))
         return tf.cast(features, self.compute_dtype) + self.change(self.hidden(x)), planes
 
     def _flat(self, cloud: Cloud) -> Cloud:
         return cloud.scaled((1 / self.column, 1 / self.column, 0.0))
 
     def _fit(self, columns: Cloud, trust: tf.Tensor) -> tuple[Planes, tf.Tensor, tf.Tensor]:
-        """For each column, the plane of weighted least squares and what is known of its quality."""
+        """For each column: the plane of weighted least squares, its worst misses, and its qualities."""
         flat = self._flat(columns)
         trusted = flat._replace(xyz=tf.where(trust > 0, flat.xyz, np.nan))
         # `[neighbours, columns]`, since sums and broadcasts are slow along a short last axis.
@@ -121,15 +121,14 @@ class GroundSurface(PointLayer):
         misses = tf.where(rows >= 0, z - east * x - north * y, 0.0)
         level = own[2] + middle_z - east * middle_x - north * middle_y
         planes = Planes(tf.stack([*own[:2], level], 1), tf.stack([-east, -north, tf.ones_like(east)], 1))
-        lengths = [
-            tf.zeros_like(east),
-            -tf.reduce_min(misses, axis=0),
-            -tf.reduce_max(misses, axis=0),
-            mean(abs(misses)),
-            tf.sqrt(east**2 + north**2 + 1e-4),
+        spans = [tf.reduce_min(misses, axis=0), tf.reduce_max(misses, axis=0)]
+        qualities = [
+            squashed(mean(abs(misses))),
+            squashed(tf.sqrt(east**2 + north**2 + 1e-4)),
+            tf.math.log1p(tf.reduce_mean(distances, axis=0)) - 1,
+            4 * tf.reduce_mean(trust, axis=0) - 1,
         ]
-        support = [tf.math.log1p(tf.reduce_mean(distances, axis=0)), 4 * tf.reduce_mean(trust, axis=0)]
-        return planes, tf.stack(lengths, 1), tf.stack(support, 1) - 1
+        return planes, tf.stack(spans, 1), tf.stack(qualities, 1)
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "column": self.column, "units": self.units}

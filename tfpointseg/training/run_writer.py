@@ -22,8 +22,8 @@ _LOGS = "logs"
 _SETTINGS = {"config", "seed", "epochs", "minutes", "start_from", "keep_classes"}
 
 
-def unfinished_run(folder: Path) -> RunInfo | None:
-    """The run that training would resume there. Refuses a folder that holds anything else."""
+def check_output(folder: Path) -> None:
+    """Refuses a folder that holds anything but an unfinished run."""
     if folder.is_file():
         raise FileError(folder, "is a file. Choose another --output.")
     earlier = load_run_info(folder)
@@ -34,7 +34,6 @@ def unfinished_run(folder: Path) -> RunInfo | None:
     held = folder.iterdir() if not earlier and folder.is_dir() else ()
     if any(not path.name.startswith(PARTIAL_PREFIX) for path in held):
         raise FileError(folder, "is not empty and holds no run. Choose another --output.")
-    return earlier
 
 
 class RunWriter:
@@ -54,7 +53,8 @@ class RunWriter:
         """Takes the folder until `close`. Returns the checkpoint to resume from, or nothing."""
         if not in_bucket(self.folder):
             self._lock_folder()
-        earlier = unfinished_run(self.folder)
+        check_output(self.folder)
+        earlier = load_run_info(self.folder)
         if earlier and (self.checkpoint_path.exists() or self.model_path.exists()):
             self._check_same_run(earlier)
         write_whole(self.folder / RUN_NAME, self.info.model_dump_json(indent=2).encode())

@@ -72,14 +72,14 @@ class Workers:
     def chiefs_number(self, value: float) -> float:
         return value if self.alone else float(self._broadcast(tf.constant(value, tf.float64)))
 
-    def ask_chief(self, question: Callable[[], bytes]) -> bytes:
-        """Calls `question` on the chief alone. Every worker gets its answer, or its error."""
+    def ask_chief(self, question: Callable[[], bytes | None]) -> bytes:
+        """Calls `question` on the chief alone. Every worker gets its answer, if any, or its error."""
         if self.alone:
-            return question()
+            return question() or b""
         answer, failed = b"", False
         if self.is_chief:
             try:
-                answer = question()
+                answer = question() or b""
             except (UserError, OSError) as error:
                 answer, failed = str(error).encode(errors="replace"), True
         size = int(self.chiefs_number(len(answer)))

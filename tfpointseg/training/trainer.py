@@ -28,7 +28,7 @@ from tfpointseg.training.losses import PointCrossentropy
 from tfpointseg.training.metrics import MeanIoU
 from tfpointseg.training.optimizers import create_optimizer
 from tfpointseg.training.reporter import Reporter
-from tfpointseg.training.run_writer import RunWriter, unfinished_run
+from tfpointseg.training.run_writer import RunWriter, check_output
 from tfpointseg.training.runs import RunInfo
 from tfpointseg.training.schedule import Schedule
 from tfpointseg.training.strategies import Workers, choose_strategy
@@ -97,7 +97,8 @@ def train(
     recipe = config.recipe
     recipe = recipe.model_copy(update={"batch_size": whole_batch(recipe.batch_size, workers.strategy)})
     with workers.naming_lost_workers(), records.naming_damage():
-        workers.ask_chief(partial(_check_output, as_path(output)))
+        # Before a start model is scored, which takes seconds.
+        workers.ask_chief(partial(check_output, as_path(output)))
         tuning = source and FineTuning(source, records, recipe, keep_classes)
         if tuning:  # Unlike processors may round a score differently.
             recipe = recipe.model_copy(update={"learning_rate": workers.chiefs_number(tuning.learning_rate)})
@@ -136,12 +137,6 @@ def train(
     if given:
         given.set_weights(result.get_weights())
     return result
-
-
-def _check_output(folder: Path) -> bytes:
-    """Before a start model is scored, which takes seconds."""
-    unfinished_run(folder)
-    return b""
 
 
 def _name(run: Path) -> str:
