@@ -43,9 +43,9 @@ def make_landscape(world: World, landscape: str) -> None:
     for _ in range(dice.poisson(world.half / 30) * (landscape == "farmland")):
         _boundary(anywhere(world, 0.9), dice.uniform(20, 150))
     if landscape in ("farmland", "industry", "quarry") and dice.chance(0.1):
-        size = dice.scale(25, 150, 2)
-        if claim(at := anywhere(world), *size, level=False):
-            furniture.solar_farm(at, *size)
+        long, wide = dice.scale(25, 150, 2)
+        if claim(at := anywhere(world), long, wide, level=False):
+            furniture.solar_farm(at, long, wide)
     for _ in range(dice.pick(0, 0, 5, 30)):
         at = anywhere(world, 0.9)
         if (world.kinds[world.at(*at.point(np.array([-12, 0, 12]), 0)[:2])] == Kind.WATER).all():
