@@ -22,11 +22,8 @@ def vehicle(at: Place, lorries: float = 0.05) -> None:
 
 def boat(at: Place) -> None:
     dice, long = at.dice, at.dice.scale(4, 30)
-    wide, high, tone = (
-        long**0.7 * dice.uniform(0.5, 0.8),
-        long * dice.uniform(0.05, 0.12),
-        dice.scale(0.1, 0.7),
-    )
+    wide, high = long**0.7 * dice.uniform(0.5, 0.8), long * dice.uniform(0.05, 0.12)
+    tone = dice.scale(0.1, 0.7)
     at.put(Kind.VEHICLE, (0, 0, -1), (long, wide, high + 1), dice.pick(CYLINDER, ROUNDED), tone=tone)
     cabin = (long * dice.uniform(0.2, 0.5), 0.6 * wide, dice.scale(0.3, 3))
     at.put(Kind.VEHICLE, (-long * dice.uniform(0, 0.2), 0, high), cabin, dice.pick(BOX, CABIN), tone=tone)

@@ -204,8 +204,8 @@ def _flood(world: World, inland: np.ndarray, depth: float) -> None:
     levee = 0.3 * np.minimum(shore, 1) - np.maximum(shore - 20, 0)
     world.z = level + np.clip(world.z - level, levee, bank + 0.1)
     world.z[wet] = level + dice.scale(0.003, 0.12) * world.noise(dice.scale(2, 15), 2)[wet]
-    # Muddy or weedy water is as bright as land.
-    tone, patchiness = dice.pick(*[(dice.scale(0.0005, 0.1), 7)] * 2, (dice.scale(0.1, 0.5), 1.5))
+    clear, muddy = (dice.scale(0.0005, 0.1), 7), (dice.scale(0.1, 0.5), 1.5)  # Muddy is as bright as land.
+    tone, patchiness = dice.pick(clear, clear, muddy)
     world.pave(wet, Kind.WATER, tone * dice.uniform(1, patchiness) ** world.noise(50, 3)[wet])
 
 
