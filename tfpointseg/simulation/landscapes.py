@@ -48,7 +48,7 @@ def make_landscape(world: World, landscape: str) -> None:
             furniture.solar_farm(at, long, wide)
     for _ in range(dice.pick(0, 0, 5, 30)):
         at = anywhere(world, 0.9)
-        if (world.kinds[world.at(*at.point(np.array([-12, 0, 12]), 0)[:2])] == Kind.WATER).all():
+        if world.is_water(*at.point(np.array([-12, 0, 12]), 0)[:2]).all():
             furniture.boat(at)
     if landscape == "farmland" or (landscape in ("crossing", "coast") and dice.chance(0.3)):
         plants.fields(world)
@@ -189,6 +189,6 @@ def outbuilding(at: Place, largest: float) -> None:
 
 def _boundary(at: Place, length: float) -> None:
     along = np.arange(0, length, 2)
-    wet = at.world.kinds[at.world.at(*at.point(along, 0)[:2])] == Kind.WATER
+    wet = at.world.is_water(*at.point(along, 0)[:2])
     if not wet.any() and at.dice.chance(0.8):
         at.dice.pick(plants.hedge, furniture.fence)(at, length)

@@ -25,7 +25,7 @@ def road(
     world, dice = at.world, at.dice
     along, wave = np.arange(-2.2 * world.half, 2.2 * world.half, 2.0), dice.uniform(3, 6) * sway + 10
     line = at.grounded(along, sway * np.sin(along / wave), np.arctan(sway / wave * np.cos(along / wave)))
-    wet = world.kinds[world.at(line.x, line.y)] == Kind.WATER
+    wet = world.is_water(line.x, line.y)
     if wet.mean() > 0.35:
         return None
     land = np.interp(along, along[~wet], ndimage.maximum_filter1d(line.z, 7 if wet.any() else 1)[~wet])

@@ -67,6 +67,9 @@ class World:
         cells = np.clip((np.array([x, y]) + self.half) / self.cell, 0, len(self.axis) - 1.001)
         return bilinear(self.z, *cells)
 
+    def is_water(self, x: Value, y: Value) -> Value:
+        return self.kinds[self.at(x, y)] == Kind.WATER
+
     def pave(self, where: Any, kind: Kind, tone: Value) -> None:
         self.kinds[where], self.tone[where], self.herbs[where], self.taken[where] = kind, tone, 0, True
 
