@@ -26,12 +26,12 @@ def calibrate(model: "SegmentationModel", scans: Iterable[Scan]) -> None:
     classifier.bias.assign_sub(np.array([_OVERSAMPLED.get(name, 0) for name in spec.classes], np.float32))
     sites = []
     for scene, codes in scans:
-        labels = spec.class_indices(codes, "a held-out tile")
+        labels = spec.class_indices(codes, "a held-out scan")
         logits = np.log(labeller.probabilities(scene.xyz, feature_table(scene, spec)).clip(1e-30))
         sites.append((logits[labels >= 0], spec.membership[labels[labels >= 0]]))
 
     def surprise(temperature: float) -> float:
-        """Each tile counts alike."""
+        """Each scan counts alike."""
         logs = (logsumexp(log_softmax(it / temperature, axis=1), axis=1, b=allowed) for it, allowed in sites)
         return -sum(map(np.mean, logs))
 

@@ -25,6 +25,8 @@ STRETCHES = [
     Stretch(range(9000, 9400), 7, _SIDE_BY_SIDE, with_hard_places, after=(7, 8)),
     Stretch(range(10000, 10400), 6, _SIDE_BY_SIDE, with_hard_places, after=(7, 8)),
 ]
+# The held-out tiles alone are easier than most new sites. These scans vary them, and add simulated ones.
+CALIBRATION_SEEDS = range(30000, 30080)
 # Metres between points at 1,000 and at 0.1 points a square metre.
 SPACING = (0.03, 3.2)
 
@@ -33,12 +35,13 @@ def main() -> None:
     parser = bundling.command_line(__doc__)
     parser.add_argument("--tiles", type=Path, required=True, help="holds those that docs/airborne.md lists")
     arguments = parser.parse_args()
-    held_out = surveys.read_tiles(arguments.tiles, surveys.HELD_OUT)
+    held_out = list(surveys.read_tiles(arguments.tiles, surveys.HELD_OUT).values())
     source = partial(scans.scans, arguments.tiles)
     model = bundling.train_in_stretches(Path(__file__).parent, source, STRETCHES, arguments.work, averaged=4)
     # Fine-tuning takes its crops' size from here, and has only minutes.
     model.window = model.window.model_copy(update={"points": 6000})
-    calibration.calibrate(model, held_out.values())
+    calibration.calibrate(model, (scans.scan(held_out, seed) for seed in CALIBRATION_SEEDS))
+    model.roof_consensus = True
     bundling.save(model, arguments.output, SPACING)
 
 

@@ -62,11 +62,15 @@ def name_codes(codes: Iterable[int], files: Sequence[PointFile] = ()) -> dict[in
     return {code: known.get(code, f"class {code}") for code in codes}
 
 
+def named_class(schema: Schema, name: str) -> int | None:
+    """The index of the class with this lower-case name, in any case."""
+    return next((number for number, own in enumerate(schema.classes) if own.lower() == name), None)
+
+
 def ground_class(schema: Schema) -> int | None:
     """The index of the class that is named ground, or else has code 2."""
-    names = [name.lower() for name in schema.classes]
-    if "ground" in names:
-        return names.index("ground")
+    if (named := named_class(schema, "ground")) is not None:
+        return named
     # A benchmark's code 2 is a wall or a bicycle.
     listing = (number for number, codes in enumerate(schema.classes.values()) if ASPRS_GROUND in codes)
     return None if schema.layout else next(listing, None)
@@ -74,4 +78,5 @@ def ground_class(schema: Schema) -> int | None:
 
 def water_codes(schema: Schema) -> tuple[int, ...]:
     """By name alone, since code 9 is a tree or a car in many other tables."""
-    return next((codes for name, codes in schema.classes.items() if name.lower() == "water"), ())
+    water = named_class(schema, "water")
+    return () if water is None else list(schema.classes.values())[water]

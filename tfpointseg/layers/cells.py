@@ -35,11 +35,10 @@ class Cells(NamedTuple):
         """Of each cell's children: `[finer cells, c]` to `[cells, c]`."""
         return mean_of(values, self.children)
 
-    def lowest(self, finer: Cloud) -> Cloud:
-        """The lowest child of each cell."""
+    def lowest(self, finer: Cloud) -> tf.Tensor:
+        """The row of each cell's lowest child."""
         z = tf.gather(tf.pad(finer.xyz[:, 2], [[1, 0]], constant_values=math.inf), self.children + 1)
-        rows = tf.gather(self.children, tf.argmin(z, axis=1), batch_dims=1)
-        return self.lattice._replace(xyz=tf.gather(finer.xyz, rows))
+        return tf.gather(self.children, tf.argmin(z, axis=1), batch_dims=1)
 
 
 def mean_of(values: tf.Tensor, rows: tf.Tensor) -> tf.Tensor:

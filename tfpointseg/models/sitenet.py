@@ -16,6 +16,7 @@ from tfpointseg.layers.columns import FLOORS, Columns
 from tfpointseg.layers.feature_encoder import FeatureEncoder
 from tfpointseg.layers.ground_surface import GroundSurface, squashed
 from tfpointseg.layers.point_head import PointHead
+from tfpointseg.layers.roof_consensus import roof_consensus, sides_of
 from tfpointseg.models.grid_unet import GridUNet
 from tfpointseg.tiling import Window
 from tfpointseg.tiling.window import COLUMN
@@ -51,6 +52,7 @@ class SiteNet(GridUNet):
         blend: On the way up, a cell hears the parents of so many neighbours, so that the grid shows less.
         grids: Prediction averages so many shifted grids. `None` takes three for a voxel under 0.2 m, or one.
         surfaces: The column width in voxels of each `GroundSurface` between the U-Net and the head.
+        roof_consensus: Whether prediction gives a smooth surface wholly to the ground or to a building.
 
     Example:
         `model = tfpointseg.models.create("sitenet", records.spec, preset="large")`
@@ -91,6 +93,7 @@ class SiteNet(GridUNet):
         blend: int = 1,
         grids: int | None = 1,
         surfaces: Sequence[int] = (),
+        roof_consensus: bool = False,
         **kwargs: Any,
     ) -> None:
         super().__init__(spec, window, widths, depths, neighbors, **kwargs)
@@ -102,6 +105,7 @@ class SiteNet(GridUNet):
             raise ValueError(f"expected a blend and grids of at least 1, got {blend} and {grids}")
         self.blend = blend
         self.grids = grids
+        self.roof_consensus = roof_consensus
         self.point_width = point_width
         self.context_width = context_width
         self._context_level = min(_CONTEXT_LEVEL, len(widths) - 1)
@@ -135,14 +139,17 @@ class SiteNet(GridUNet):
     def point_logits(
         self, cloud: Cloud, features: tf.Tensor, training: bool = False, context: Cloud | None = None
     ) -> tf.Tensor:
-        describe, points = self._backbone(cloud, features, training, context)
+        describe, points, _ = self._backbone(cloud, features, training, context)
         return self.classifier(describe(*points))
 
     def point_probabilities(self, points: Cloud, features: tf.Tensor, context: Cloud) -> tf.Tensor:
+        sides = sides_of(self.spec) if self.roof_consensus else None
+
         def on_grid(shift: tf.Tensor | float) -> tf.Tensor:
-            describe, rows = self._backbone(points, features, False, context, shift)
+            describe, rows, picks = self._backbone(points, features, False, context, shift)
             shares = in_blocks(lambda *block: tf.nn.softmax(self.classifier(describe(*block))), rows)
-            return tf.ensure_shape(shares, [None, len(self.spec.classes)])
+            shares = tf.ensure_shape(shares, [None, len(self.spec.classes)])
+            return shares if sides is None else roof_consensus(points.xyz, shares, picks, sides)
 
         if self.grids == 1:
             return on_grid(0.0)
@@ -159,8 +166,8 @@ class SiteNet(GridUNet):
         training: bool,
         context: Cloud | None,
         shift: tf.Tensor | float = 0.0,
-    ) -> tuple[Callable[..., tf.Tensor], tuple[tf.Tensor, ...]]:
-        """The head as a function of points, and its arguments with a row for each point.
+    ) -> tuple[Callable[..., tf.Tensor], tuple[tf.Tensor, ...], ops.GridSample]:
+        """The head as a function of points, its arguments with a row for each, and a low point of each cell.
 
         The points move by `shift` against the voxels and cells. The columns stay, as the context is theirs.
         """
@@ -179,19 +186,21 @@ class SiteNet(GridUNet):
         x = self.stem.concat(x, heights.compressed(tf.concat([near, above], axis=1)))
         x = self._u_net(x, far, cells.lattice, centres, neighbors, training)
 
-        points = features, cloud.xyz, _parents_of(cells.parents, sample.cells)
+        lowest = tf.gather(sample.indices, cells.lowest(voxels))
+        picks = ops.GridSample(lowest, cells.lattice.row_splits, _parents_of(cells.parents, sample.cells))
+        points = features, cloud.xyz, picks.cells
         if not self.grounds:
-            return self.head.among(x, shapes, neighbors, training), points
-        lowest = cells.lowest(voxels)
+            return self.head.among(x, shapes, neighbors, training), points, picks
+        feet = Cloud(tf.gather(cloud.xyz, lowest), picks.row_splits)
         for ground in self.grounds:
-            x, planes = ground(x, lowest)
+            x, planes = ground(x, feet)
         head = self.head.among(x, shapes, neighbors, training)
 
         def describe(features: tf.Tensor, xyz: tf.Tensor, cell_of_point: tf.Tensor) -> tf.Tensor:
             height = squashed(planes.at(cell_of_point).heights(xyz))
             return head(self.head.concat(features, height), xyz, cell_of_point)
 
-        return describe, points
+        return describe, points, picks
 
     def _place_in_site(
         self, feet: Cloud, is_stray: tf.Tensor, context: Cloud | None, training: bool
@@ -229,7 +238,8 @@ class SiteNet(GridUNet):
         return self.decode(x, skips, training)
 
     def get_config(self) -> dict[str, Any]:
-        own = {name: getattr(self, name) for name in ("point_width", "context_width", "blend", "grids")}
+        names = ("point_width", "context_width", "blend", "grids", "roof_consensus")
+        own = {name: getattr(self, name) for name in names}
         return {**super().get_config(), **own, "surfaces": list(self.surfaces)}
 
 
