@@ -53,4 +53,6 @@ def test_a_cells_foot_is_its_lowest_point():
     voxels, _ = Cloud(tf.constant(hillside(5000) / 3, tf.float32), tf.constant([0, 5000])).thinned(1.0)
     cells, xyz = Cells.above(voxels._replace(xyz=tf.floor(voxels.xyz))), voxels.xyz.numpy()
     members = (xyz[(xyz // 2 == cell).all(axis=1)] for cell in cells.lattice.xyz.numpy())
-    np.testing.assert_array_equal(tf.gather(voxels.xyz, cells.lowest(voxels)), [it[it[:, 2].argmin()] for it in members])
+    np.testing.assert_array_equal(
+        tf.gather(voxels.xyz, cells.lowest(voxels)), [it[it[:, 2].argmin()] for it in members]
+    )

@@ -30,6 +30,7 @@ TINY = {
 }
 VARIANTS = {
     "sitenet, surfaces": {**TINY["sitenet"], "surfaces": (4, 2)},
+    "sitenet, roof consensus": {**TINY["sitenet"], "roof_consensus": True},
     "pointsift, ball": {**_POINTSIFT, "module": "ball"},
     "adconvnet_sagc, mean": {**_ADCONVNET, "aggregation": "mean"},
     "adconvnet_sagc, neither": {**_ADCONVNET, "aggregation": "set_abstraction", "sagc": False},

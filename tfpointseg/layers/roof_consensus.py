@@ -18,14 +18,14 @@ _CELL = 4.0
 _NEIGHBORS = 6
 _RADIUS = 16.0
 # The cells in such a box that are on one side move as a patch, which keeps the graph small.
-_PATCH = (32, 32, 2)
+_PATCH = (16, 16, 2)
 # A bond between cells at one level, in logits. It fades with their slope, and with the gap between their
 # logits, since a network that draws a sharp line has seen an edge.
 _BOND = 150.0
 _SLOPE = 0.5
 _GAP = 2.0
 _WEAKEST_BOND = 0.05
-_STEPS = 60
+_STEPS = 100
 # The new side's share at a point that changes sides, which stays doubtful.
 _OVERRULED = 0.8
 
@@ -84,7 +84,9 @@ def _shifts(cells: Cloud, logits: tf.Tensor) -> tf.Tensor:
     pairs, pair_of_bond = tf.unique(tf.boolean_mask(lower * 2**32 + higher, kept))
     weights = tf.math.unsorted_segment_sum(tf.boolean_mask(bonds, kept), pair_of_bond, tf.size(pairs))
     edges = tf.cast(tf.stack([pairs // 2**32, pairs % 2**32]), tf.int32)
-    return tf.gather(denoised(means, masses, edges, weights, _STEPS) - means, patches)
+    agreed = denoised(means, masses, edges, weights, _STEPS)
+    # A roof that is only evened out must not lose its doubtful rim.
+    return tf.gather(tf.where(agreed * (agreed - means) > 0, agreed - means, 0.0), patches)
 
 
 def _bonds(cells: Cloud, logits: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
