@@ -116,6 +116,33 @@ def test_a_breakwater_is_ground_over_the_sea_and_needs_one():
     assert np.ptp(flown(terrain.breakwater, 0).xyz[:, 2]) < 0.3
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_boat_floats_and_is_no_building(seed):
+    def sea(world):
+        world.pave(np.s_[:], Kind.WATER, 0.1)
+        furniture.boat(world.place(0, 0))
+
+    scene = flown(sea, seed)
+    x, y, z = scene.xyz[scene.asprs == 1].T
+    assert np.ptp(x) > max(np.ptp(y), 3) and 0 < np.median(z) < 7 and not np.isin(scene.asprs, (2, 6)).any()
+
+
+def test_earthworks_are_raised_ground():
+    for seed in range(3):
+        scene = flown(terrain.earthworks, seed)
+        assert np.mean(scene.asprs == 2) > 0.95 and np.quantile(scene.xyz[scene.asprs == 2, 2], 0.99) > 1.5
+
+
+def test_water_is_mostly_dark_but_may_be_as_bright_as_land():
+    ratios = []
+    for seed in range(20):
+        scene = flown(terrain.river, seed)
+        water, land = (scene.features["intensity"][scene.asprs == code] for code in (9, 2))
+        if min(len(water), len(land)) > 100:
+            ratios.append(np.median(water) / np.median(land))
+    assert np.median(ratios) < 0.5 and max(ratios) > 0.9
+
+
 def test_service_drops_leave_the_line_sideways():
     def widest(drops):
         scene = flown(lambda world: furniture.power_line(world.place(0, 0), False, 40, drops), 1)
