@@ -9,7 +9,13 @@ from tfpointseg.datasets.class_names import match_names
 from tfpointseg.errors import UserError
 from tfpointseg.model_file import load_model
 from tfpointseg.training.config import Recipe, TrainingConfig
-from tfpointseg.training.fine_tuning import FineTuning, inherit_network, report_reuse, reuse_weights
+from tfpointseg.training.fine_tuning import (
+    FineTuning,
+    inherit_network,
+    report_reuse,
+    reuse_weights,
+    suited_recipe,
+)
 from tfpointseg.training.matching import match_classes
 from tfpointseg.training.runs import load_run_info
 
@@ -103,7 +109,8 @@ def test_training_starts_from_the_source_and_leaves_it_alone(town_records, town_
 
 def test_the_default_rate_falls_only_for_a_start_that_suits_the_records(town_records, town_run):
     def rate(source, **recipe):
-        return FineTuning(source, town_records, Recipe(**recipe), keep=False).learning_rate
+        fit = FineTuning(source, town_records, Recipe(**recipe), keep=False).fit
+        return suited_recipe(Recipe(**recipe), fit).learning_rate
 
     default, trained = Recipe().learning_rate, load_model(town_run)
     assert rate(trained) <= default / 2
@@ -115,6 +122,14 @@ def test_the_default_rate_falls_only_for_a_start_that_suits_the_records(town_rec
     assert rate(trained) == default
 
 
+def test_a_start_that_fits_gets_gentle_defaults_and_what_the_user_set_holds():
+    gentle = suited_recipe(Recipe(batch_size=2), 0.72)
+    assert gentle == Recipe(batch_size=2, learning_rate=0.002, frozen_norms=1, augmentation={"roofs": 0})
+    assert suited_recipe(Recipe(), 0.5) == Recipe()
+    own = {"frozen_norms": 0, "augmentation": {"roofs": 0.25, "hills": 0}}
+    assert suited_recipe(Recipe(**own), 0.9) == Recipe(**own, learning_rate=0.001)
+
+
 def test_a_run_trains_at_the_lowered_rate_and_resumes_at_it(town_records, town_run, tmp_path):
     config, rates = TrainingConfig(options={"window": cases.WINDOW}, recipe={"warmup": 0}), []
     with cases.seconds_per_step(1):
@@ -123,3 +138,5 @@ def test_a_run_trains_at_the_lowered_rate_and_resumes_at_it(town_records, town_r
         with cases.after_each_step(lambda _, model: rates.append(float(model.optimizer.learning_rate))):
             train(town_records, tmp_path, config, minutes=0.1, start_from=town_run)
     assert 0 < max(rates) <= load_run_info(tmp_path).config.recipe.learning_rate <= Recipe().learning_rate / 2
+    source, tuned = (load_model(run).non_trainable_weights for run in (town_run, tmp_path))
+    assert source and all(map(np.array_equal, source, tuned))

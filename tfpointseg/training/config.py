@@ -37,7 +37,7 @@ class Recipe(BaseModel):
     warmup: float = Field(default=0.07, ge=0, lt=1)
     schedule: Literal["cosine", "exponential"] = "cosine"
     decay: float = Field(default=0.9, gt=0, le=1)
-    frozen_norms: float = Field(default=0, ge=0, lt=1)
+    frozen_norms: float = Field(default=0, ge=0, le=1)
     label_smoothing: float = Field(default=0.05, ge=0, lt=1)
     class_weight_power: float = Field(default=0.35, ge=0)
     crop_weight_power: float = Field(default=0, ge=0)

@@ -28,7 +28,7 @@ _SAME_NETWORK = "Leave out --model, --preset and the options that size the netwo
 _UNVARIED = Augmentation(hills=0, strays=0, roofs=0, cliffs=0, feature_noise=0, feature_dropout=0, thinning=0)
 _SCORED_BATCHES = 24
 # The default learning rate is halved for each of these that the start model's mIoU reaches.
-_GOOD_FITS = (0.75, 0.8, 0.85)
+_GOOD_FITS = (0.6, 0.7, 0.85)
 
 
 class FineTuning:
@@ -37,7 +37,7 @@ class FineTuning:
     Attributes:
         spec: Of the new model.
         class_weights: For each of its labels.
-        learning_rate: The recipe's. Its default is lowered for a start that suits the records.
+        fit: The start model's mIoU on training crops. It is 0 if a class is new, or the recipe sets a rate.
     """
 
     def __init__(self, source: SegmentationModel, records: Records, recipe: Recipe, keep: bool) -> None:
@@ -62,9 +62,7 @@ class FineTuning:
             self.class_weights = label_weights(self.spec, self._kept.counts, recipe.class_weight_power)
             if table := code_table(old):
                 self._rehearsal = Rehearsal(table, old, self.spec, self._classes)
-        self._fit = None if "learning_rate" in recipe.model_fields_set else self._score(records)
-        halvings = sum((self._fit or 0) >= good for good in _GOOD_FITS)
-        self.learning_rate = recipe.learning_rate / 2**halvings
+        self.fit = 0.0 if "learning_rate" in recipe.model_fields_set else self._score(records)
 
     def prepare(self, model: SegmentationModel) -> None:
         reuse_weights(self.source, model, self._classes)
@@ -76,12 +74,12 @@ class FineTuning:
     def mixing(self, batches: Batches) -> Batches:
         return partial(self._rehearsal.mix, batches) if self._rehearsal else batches
 
-    def report(self) -> None:
+    def report(self, recipe: Recipe) -> None:
         report_reuse(self.source.spec, self.spec, self._classes)
-        if self._fit is not None:
+        if self.fit:
             logger.info(
                 "The start model's mIoU on training crops is %.2f, so the learning rate is %g.",
-                *(self._fit, self.learning_rate),
+                *(self.fit, recipe.learning_rate),
             )
         if not self._kept:
             return
@@ -99,11 +97,10 @@ class FineTuning:
         unbuilt = SegmentationModel(self.spec, self.source.window)
         return records.dataset("train", unbuilt, augmentation=_UNVARIED, balance=0, endless=True)
 
-    def _score(self, records: Records) -> float | None:
-        """The reused weights' mIoU on training crops; `None` if there is a class to learn from scratch."""
+    def _score(self, records: Records) -> float:
         counts = records.manifest.splits["train"].class_counts[: len(records.spec.classes)]
         if any(count and place not in self._classes for place, count in enumerate(counts)):
-            return None
+            return 0.0
         model = Blueprint.of(self.source).build(self.spec)
         reuse_weights(self.source, model, self._classes)
         known = np.isin(np.arange(len(self.spec.classes)), list(self._classes))
@@ -119,6 +116,17 @@ class FineTuning:
         model = Blueprint.of(self.source).build(spec)
         reuse_weights(self.source, model, match_classes(spec, spec))
         return model
+
+
+def suited_recipe(recipe: Recipe, fit: float) -> Recipe:
+    """Gentler defaults for a start model that fits the records, so that it forgets less."""
+    halvings = sum(fit >= good for good in _GOOD_FITS)
+    if not halvings:
+        return recipe
+    # Raised ground that is labelled a roof undoes what the start knows of terraces and banks.
+    augmentation = Augmentation(**{"roofs": 0} | recipe.augmentation.model_dump(exclude_unset=True))
+    gentle = {"learning_rate": recipe.learning_rate / 2**halvings, "frozen_norms": 1}
+    return Recipe(**gentle | recipe.model_dump(exclude_unset=True) | {"augmentation": augmentation})
 
 
 def inherit_network(source: SegmentationModel, config: TrainingConfig) -> Blueprint:

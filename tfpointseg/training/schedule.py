@@ -44,7 +44,7 @@ class Schedule(keras.callbacks.Callback):
 
     def on_train_batch_begin(self, batch: int, logs: Any = None) -> None:
         self.model.optimizer.learning_rate = self.recipe.rate_at(self.progress, self.epoch)
-        if self.progress > 1 - self.recipe.frozen_norms and not self._frozen:
+        if self.progress >= 1 - self.recipe.frozen_norms and not self._frozen:
             self._freeze_norms()
 
     def _freeze_norms(self) -> None:

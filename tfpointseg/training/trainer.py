@@ -23,7 +23,7 @@ from tfpointseg.training.blueprint import Blueprint, copy_state
 from tfpointseg.training.checkpoint import Checkpoint
 from tfpointseg.training.checkpointer import Checkpointer
 from tfpointseg.training.config import Recipe, TrainingConfig
-from tfpointseg.training.fine_tuning import FineTuning, inherit_network
+from tfpointseg.training.fine_tuning import FineTuning, inherit_network, suited_recipe
 from tfpointseg.training.losses import PointCrossentropy
 from tfpointseg.training.metrics import MeanIoU
 from tfpointseg.training.optimizers import create_optimizer
@@ -101,7 +101,7 @@ def train(
         workers.ask_chief(partial(check_output, as_path(output)))
         tuning = source and FineTuning(source, records, recipe, keep_classes)
         if tuning:  # Unlike processors may round a score differently.
-            recipe = recipe.model_copy(update={"learning_rate": workers.chiefs_number(tuning.learning_rate)})
+            recipe = suited_recipe(recipe, workers.chiefs_number(tuning.fit))
     info = RunInfo(
         # As it is really trained, which a resumed run must match.
         config=blueprint.describe(config).model_copy(update={"recipe": recipe}),
@@ -132,7 +132,7 @@ def train(
             checkpoint.restore(network, writer.checkpoint_path)
             logger.info("Resuming %s after step %d.", writer.folder, checkpoint.position.steps)
         elif tuning:
-            tuning.report()
+            tuning.report(recipe)
         result = _fit(network, records, writer, checkpoint, workers, callbacks, tuning)
     if given:
         given.set_weights(result.get_weights())
