@@ -123,10 +123,11 @@ def suited_recipe(recipe: Recipe, fit: float) -> Recipe:
     halvings = sum(fit >= good for good in _GOOD_FITS)
     if not halvings:
         return recipe
+    settings = recipe.model_dump(exclude_unset=True)
     # Raised ground that is labelled a roof undoes what the start knows of terraces and banks.
-    augmentation = Augmentation(**{"roofs": 0} | recipe.augmentation.model_dump(exclude_unset=True))
+    settings["augmentation"] = {"roofs": 0} | settings.get("augmentation", {})
     gentle = {"learning_rate": recipe.learning_rate / 2**halvings, "frozen_norms": 1}
-    return Recipe(**gentle | recipe.model_dump(exclude_unset=True) | {"augmentation": augmentation})
+    return Recipe.model_validate(gentle | settings)
 
 
 def inherit_network(source: SegmentationModel, config: TrainingConfig) -> Blueprint:
